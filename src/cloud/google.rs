@@ -82,6 +82,7 @@ clients! {
     compute_projects: compute::Projects, Compute, Rest, Aip194Strict, with_attempt_timeout;
     container: google_cloud_container_v1::client::ClusterManager, Container, Rest, Aip194Strict, with_attempt_timeout;
     dashboards: google_cloud_monitoring_dashboard_v1::client::DashboardsService, Monitoring, Rest, Aip194Strict, with_attempt_timeout;
+    disks: compute::Disks, Compute, Rest, Aip194Strict, with_attempt_timeout;
     filestore: google_cloud_filestore_v1::client::CloudFilestoreManager, File, Rest, Aip194Strict, with_attempt_timeout;
     firewalls: compute::Firewalls, Compute, Rest, Aip194Strict, with_attempt_timeout;
     global_operations: compute::GlobalOperations, Compute, Rest, Aip194Strict, with_attempt_timeout;
@@ -94,6 +95,7 @@ clients! {
     projects: google_cloud_resourcemanager_v3::client::Projects, CloudResourceManager, Rest, Aip194Strict, with_attempt_timeout;
     pubsub: google_cloud_pubsub::client::BasePublisher, Pubsub, Grpc, RetryableErrors;
     quotas: google_cloud_api_cloudquotas_v1::client::CloudQuotas, CloudQuotas, Rest, Aip194Strict, with_attempt_timeout;
+    region_disks: compute::RegionDisks, Compute, Rest, Aip194Strict, with_attempt_timeout;
     region_operations: compute::RegionOperations, Compute, Rest, Aip194Strict, with_attempt_timeout;
     regions: compute::Regions, Compute, Rest, Aip194Strict, with_attempt_timeout;
     registries: google_cloud_artifactregistry_v1::client::ArtifactRegistry, ArtifactRegistry, Rest, Aip194Strict, with_attempt_timeout;
@@ -103,6 +105,7 @@ clients! {
     services: google_cloud_api_serviceusage_v1::client::ServiceUsage, ServiceUsage, Rest, Aip194Strict, with_attempt_timeout;
     subnetworks: compute::Subnetworks, Compute, Rest, Aip194Strict, with_attempt_timeout;
     tasks: google_cloud_tasks_v2::client::CloudTasks, CloudTasks, Rest, Aip194Strict, with_attempt_timeout;
+    zone_operations: compute::ZoneOperations, Compute, Rest, Aip194Strict, with_attempt_timeout;
 }
 
 impl Google {

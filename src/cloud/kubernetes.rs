@@ -208,6 +208,18 @@ impl Kube {
         self.send(of.0.get_metadata(name, &GetParams::default())).await.or_absent()
     }
 
+    /// What a Service answers to a GET of `path`, through the API server's proxy.
+    pub async fn get_from_service(
+        &self,
+        namespace: &str,
+        service: &str,
+        port: u64,
+        path: &str,
+    ) -> Result<Value, Fault> {
+        let url = format!("/api/v1/namespaces/{namespace}/services/{service}:{port}/proxy{path}");
+        self.send(http::Request::get(url).body(Vec::new())).await
+    }
+
     /// Empty also when the kind is not served.
     pub async fn list(&self, of: &Collection) -> Result<Vec<Value>, Fault> {
         let (mut all, mut params) = (Vec::new(), ListParams::default().limit(PAGE));

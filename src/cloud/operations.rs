@@ -27,6 +27,10 @@ impl Google {
                 let get = self.region_operations().await?.get().set_project(project);
                 get.set_region(region).set_operation(name).send().await.map(of_compute)
             }
+            Operation::ComputeZonal { project, zone, name } => {
+                let get = self.zone_operations().await?.get().set_project(project);
+                get.set_zone(zone).set_operation(name).send().await.map(of_compute)
+            }
             Operation::Container { name } => self
                 .container()
                 .await?

@@ -228,6 +228,7 @@ impl Entry {
 pub enum Operation {
     ArtifactRegistry { name: String },
     Compute { project: String, region: Option<String>, name: String },
+    ComputeZonal { project: String, zone: String, name: String },
     Container { name: String },
     Filestore { name: String },
     ServiceNetworking { name: String },
