@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use crate::bus::Bus;
 use crate::clock::{Clock, SystemClock};
-use crate::cloud::{Google, Kubernetes};
+use crate::cloud::Google;
 use crate::engine::Engine;
 use crate::ids::RandomIds;
 use crate::record::Driver;
 use crate::resources::Provider;
-use crate::resources::bundles::Bundles;
 use crate::settings::{Environment, Pace, SettingError};
 use crate::store::{Folder, Gcs, Records, Store};
 
@@ -49,12 +48,7 @@ impl Setup {
                 }))
             }
         };
-        let provider = Provider {
-            kubernetes: Arc::new(Kubernetes::new(google.clone(), clock.clone(), env)),
-            bundles: Arc::new(Bundles::new(store.clone(), env)?),
-            policy_locks: Arc::default(),
-            google,
-        };
+        let provider = Provider::new(google, store.clone(), clock.clone(), env)?;
         Ok(Self { records: Records::new(store), provider, clock, pace })
     }
 

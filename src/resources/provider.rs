@@ -10,8 +10,11 @@ use super::bundles::Bundles;
 use super::grant::PolicyLocks;
 use super::kind::{Context, Started};
 use super::{Call, Kind, Observation, Operations, Write};
+use crate::clock::Clock;
 use crate::cloud::{Fault, FaultClass, Google, Kubernetes, Running};
 use crate::record::Operation;
+use crate::settings::{Environment, SettingError};
+use crate::store::Store;
 
 #[derive(Clone)]
 pub struct Provider {
@@ -19,6 +22,22 @@ pub struct Provider {
     pub kubernetes: Arc<Kubernetes>,
     pub bundles: Arc<Bundles>,
     pub policy_locks: Arc<PolicyLocks>,
+}
+
+impl Provider {
+    pub fn new(
+        google: Arc<Google>,
+        store: Arc<dyn Store>,
+        clock: Arc<dyn Clock>,
+        env: &Environment,
+    ) -> Result<Self, SettingError> {
+        Ok(Self {
+            kubernetes: Arc::new(Kubernetes::new(google.clone(), clock, env)),
+            bundles: Arc::new(Bundles::new(store, env)?),
+            policy_locks: Arc::default(),
+            google,
+        })
+    }
 }
 
 /// Defines the calls that go to the kind that a locator names.
