@@ -1,6 +1,6 @@
 //! What the Google side of the sandbox and its Kubernetes side tell each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -148,6 +148,19 @@ pub enum ShareState {
     Refused(String),
 }
 
+/// What the persistent disk CSI driver asks Compute Engine for.
+#[derive(Clone, Debug)]
+pub struct DiskRequest {
+    /// Its relative resource name, in a zone or a region.
+    pub name: String,
+    pub size_gib: u64,
+    pub description: String,
+    pub labels: BTreeMap<String, String>,
+}
+
+/// For each disk that a cluster has attached, the machines. All go by relative resource name.
+pub type Attachments = BTreeMap<String, BTreeSet<String>>;
+
 /// What the Ingress controller asks Compute Engine for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BalancerRequest {
@@ -200,9 +213,11 @@ pub trait GoogleSide: Send + Sync {
     /// Makes the load balancer unless it exists. Gives its IP address, or Compute's refusal.
     fn ensure_service_balancer(&self, request: &ServiceBalancerRequest) -> Result<String, String>;
     fn delete_service_balancer(&self, name: &str);
+    fn create_disk(&self, request: &DiskRequest);
     /// By relative resource name.
-    fn create_disk(&self, name: &str);
     fn delete_disk(&self, name: &str);
+    /// Replaces all that the cluster had attached.
+    fn attach_disks(&self, cluster_id: &str, attachments: Attachments);
     /// The autoscaler asks for one more node; a later `ClusterView` shows it.
     fn add_node(&self, cluster_id: &str, pool: &str);
 }

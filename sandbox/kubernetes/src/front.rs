@@ -17,6 +17,7 @@ use tokio::sync::watch;
 
 use crate::backend::Backend;
 use crate::error::{ApiResult, Reason, usual_refusal};
+use crate::ray_jobs::ProxyCall;
 use crate::{ClusterView, GoogleSide, KubeCall, KubeFault, warden};
 
 /// The API server's own limit on a request.
@@ -70,10 +71,7 @@ impl Front {
             (_, Some(KubeFault::Refuse(status)), _) => Ok(usual_refusal(*status)),
             (_, Some(KubeFault::Deny(permission)), _) => Err(Reason::Forbidden
                 .because(format!("forbidden: requires one of [{permission:?}] permission(s)."))),
-            (.., Ok(body)) => match warden::review(&*self.backend, &view, &head, &body).await {
-                Ok(()) => self.backend.serve(&head, body).await,
-                Err(refusal) => Err(refusal),
-            },
+            (.., Ok(body)) => self.serve(&view, &head, body).await,
             (.., Err(_)) => Err(Reason::RequestEntityTooLarge
                 .because(format!("Request entity too large: limit is {LARGEST_REQUEST}"))),
         };
@@ -100,6 +98,14 @@ impl Front {
             return Response::new(Body::from_stream(futures::stream::iter([broken])));
         }
         Response::from_parts(answer, body)
+    }
+
+    async fn serve(&self, view: &ClusterView, head: &Parts, body: Bytes) -> ApiResult<Response> {
+        if let Some(call) = ProxyCall::of(head.uri.path()) {
+            return call.serve(&*self.backend, head, &body).await;
+        }
+        warden::review(&*self.backend, view, head, &body).await?;
+        self.backend.serve(head, body).await
     }
 
     fn admit(&self, endpoint: Endpoint, head: &Parts) -> ApiResult<()> {

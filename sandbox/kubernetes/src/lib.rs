@@ -16,6 +16,7 @@ mod names;
 mod object;
 mod pki;
 mod quantity;
+mod ray_jobs;
 mod real;
 mod resource;
 mod selector;

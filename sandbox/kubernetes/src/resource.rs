@@ -61,6 +61,7 @@ pub const MUTATING_WEBHOOKS: Resource =
 pub const NAMESPACES: Resource = v1("", "namespaces", "Namespace");
 pub const NETWORK_PARAMETERS: Resource =
     v1(GKE_NETWORKING, "gkenetworkparamsets", "GKENetworkParamSet");
+pub const NETWORK_POLICIES: Resource = v1("networking.k8s.io", "networkpolicies", "NetworkPolicy");
 pub const NETWORKS: Resource = v1(GKE_NETWORKING, "networks", "Network");
 pub const NODES: Resource = v1("", "nodes", "Node");
 pub const PODS: Resource = v1("", "pods", "Pod");

@@ -10,6 +10,7 @@ const COLLECTIONS: &str = "\
 artifactregistry /repositories artifactregistry.repositories
 compute /acceleratorTypes compute.acceleratorTypes
 compute /backendServices compute.backendServices
+compute /disks compute.disks
 compute /firewalls compute.firewalls
 compute /global/addresses compute.globalAddresses
 compute /global/operations compute.globalOperations
@@ -22,6 +23,7 @@ compute /reservations compute.reservations
 compute /resourcePolicies compute.resourcePolicies
 compute /routers compute.routers
 compute /subnetworks compute.subnetworks
+compute /zones/*/operations compute.zoneOperations
 container /clusters container.clusters
 container /operations container.operations
 file /instances file.instances
@@ -138,6 +140,7 @@ fn of_kubernetes(method: &str, path: &str) -> Option<String> {
         [] => return None,
     };
     let verb = match method {
+        _ if matches!(rest, ["namespaces", _, "services", _, "proxy", ..]) => "proxy",
         "GET" if named => "get",
         "GET" => "list",
         "POST" => "create",

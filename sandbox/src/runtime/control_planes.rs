@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelway_sandbox_kubernetes::{
-    BalancerRequest, Fleet, GoogleSide, KubeCall, KubeFault, ServiceBalancerRequest, ShareRequest,
-    ShareState,
+    Attachments, BalancerRequest, DiskRequest, Fleet, GoogleSide, KubeCall, KubeFault,
+    ServiceBalancerRequest, ShareRequest, ShareState,
 };
 
 use super::log::Entry;
@@ -33,6 +33,7 @@ impl ControlPlanes {
             }
             None => {
                 self.fleet.remove(&handover.id).await;
+                self.state.attach_disks(&handover.id, Attachments::new());
                 Ok(None)
             }
         };
@@ -110,12 +111,16 @@ impl GoogleSide for State {
         self.change(|world| compute::delete_service_balancer(world, name));
     }
 
-    fn create_disk(&self, name: &str) {
-        self.change(|world| world.compute.disks.insert(name.to_owned()));
+    fn create_disk(&self, request: &DiskRequest) {
+        self.change(|world| compute::create_disk(world, request));
     }
 
     fn delete_disk(&self, name: &str) {
-        self.change(|world| world.compute.disks.remove(name));
+        self.change(|world| world.compute.delete_disk(name));
+    }
+
+    fn attach_disks(&self, cluster_id: &str, attachments: Attachments) {
+        self.change(|world| world.compute.attach_disks(cluster_id, attachments));
     }
 
     fn add_node(&self, cluster_id: &str, pool: &str) {

@@ -1,3 +1,5 @@
+use keelway_sandbox_kubernetes::DiskRequest;
+
 use super::*;
 
 fn network() -> Value {
@@ -101,4 +103,29 @@ fn an_accelerator_is_offered_only_in_its_zones() {
         |zone| format!("/compute/compute/v1/projects/acme/zones/{zone}/acceleratorTypes/nvidia-l4");
     assert_eq!(cloud.get(&url("us-central1-a")).unwrap()["name"], "nvidia-l4");
     assert!(cloud.get(&url("us-central1-f")).is_err());
+}
+
+#[test]
+fn disks_are_listed_by_scope_and_an_attached_one_cannot_be_deleted() {
+    let mut cloud = Cloud::new();
+    let names = ["zones/us-central1-a/disks/pvc-1", "regions/us-central1/disks/pvc-2"];
+    let names = names.map(|name| format!("projects/acme/{name}"));
+    for name in names.clone() {
+        let (description, labels) = Default::default();
+        let request = DiskRequest { name, size_gib: 10, description, labels };
+        api::compute::create_disk(&mut cloud.world, &request);
+    }
+    let project = "/compute/compute/v1/projects/acme";
+    cloud.finish("POST", &format!("{project}/zones/us-central1-a/disks"), json!({"name": "boot"}));
+    let listed = cloud.get(&format!("{project}/aggregated/disks?filter=name+eq+pvc-.*")).unwrap();
+    assert_eq!(listed["items"]["zones/us-central1-a"]["disks"].as_array().unwrap().len(), 1);
+    assert_eq!(listed["items"]["regions/us-central1"]["disks"][0]["sizeGb"], "10");
+
+    let machine = "projects/acme/zones/us-central1-a/instances/node".to_owned();
+    cloud.world.compute.attach_disks("one", [(names[0].clone(), [machine].into())].into());
+    cloud.restart();
+    let [zonal, regional] = names.map(|name| format!("/compute/compute/v1/{name}"));
+    assert_refused(cloud.call("DELETE", &zonal, Value::Null), 400, "already being used by");
+    cloud.world.compute.attach_disks("one", Default::default());
+    assert!(cloud.deletes(&zonal) && cloud.deletes(&regional));
 }

@@ -41,7 +41,7 @@ use crate::embedded::Embedded;
 use crate::error::ApiResult;
 use crate::manifests::Manifests;
 use crate::webhooks::Webhooks;
-use crate::{ClusterView, GoogleSide};
+use crate::{Attachments, ClusterView, GoogleSide};
 
 /// Lets a burst of changes share one pass.
 const PAUSE: Duration = Duration::from_millis(25);
@@ -56,6 +56,8 @@ pub struct StandIns {
     view: watch::Receiver<Arc<ClusterView>>,
     timers: Timers,
     orders: filestore::Orders,
+    /// As Google was last told.
+    attachments: Option<Attachments>,
 }
 
 impl StandIns {
@@ -75,6 +77,7 @@ impl StandIns {
             view,
             timers: Timers::new(shared.options.speed),
             orders: filestore::Orders::default(),
+            attachments: None,
         }
     }
 
@@ -128,6 +131,7 @@ impl StandIns {
         }
         outcomes.extend([
             filestore::run(pass, &*self.google, &mut self.orders).await,
+            disks::attach(pass, &*self.google, &mut self.attachments).await,
             disks::run(pass, &*self.google).await,
             autoscaler::run(pass, &*self.google).await,
             autopilot::run(pass).await,

@@ -76,9 +76,11 @@ impl GoogleSide for Google {
         self.made.lock().unwrap().remove(name);
     }
 
-    fn create_disk(&self, name: &str) {
-        self.made.lock().unwrap().insert(name.into());
+    fn create_disk(&self, request: &crate::DiskRequest) {
+        self.made.lock().unwrap().insert(request.name.clone());
     }
+
+    fn attach_disks(&self, _: &str, _: crate::Attachments) {}
 
     fn delete_disk(&self, name: &str) {
         self.made.lock().unwrap().remove(name);

@@ -157,3 +157,28 @@ async fn a_workload_outlasts_its_job_while_kueue_is_down() {
     assert!(start.elapsed() >= Duration::from_millis(700));
     rig.until_count(WORKLOADS, 0).await;
 }
+
+#[tokio::test]
+async fn a_ray_head_lists_its_jobs_to_a_control_plane_that_its_policies_admit() {
+    let rig = Rig::start().await;
+    let jobs = "/api/v1/namespaces/default/services/main-head-svc:8265/proxy/api/jobs/";
+    assert_eq!(rig.get(jobs).await["code"], 404);
+    let template = json!({"spec": {"containers": [{"name": "c", "image": "i"}]}});
+    let spec = json!({"headGroupSpec": {"rayStartParams": {}, "template": template}});
+    rig.apply(&object("ray.io/v1", "RayCluster", "main", json!({"spec": spec}))).await;
+    rig.until(jobs, |list| *list == json!([])).await;
+    let request = json!({"entrypoint": "python train.py", "submission_id": "train"});
+    assert_eq!(rig.call(Method::POST, jobs, request).await.0, 200);
+    assert_eq!(rig.get(jobs).await[0]["status"], "RUNNING");
+    rig.call(Method::POST, &format!("{jobs}train/stop"), json!({})).await;
+    assert_eq!(rig.get(jobs).await[0]["status"], "STOPPED");
+
+    let policy = |name: &str, peer: Value| {
+        let spec = json!({"podSelector": {}, "ingress": [{"from": [peer]}]});
+        object("networking.k8s.io/v1", "NetworkPolicy", name, json!({"spec": spec}))
+    };
+    rig.apply(&policy("neighbours", json!({"podSelector": {}}))).await;
+    assert_eq!(rig.get(jobs).await["code"], 503);
+    rig.apply(&policy("everyone", json!({"namespaceSelector": {}}))).await;
+    assert_eq!(rig.get(jobs).await[0]["submission_id"], "train");
+}

@@ -1,7 +1,8 @@
-//! Compute Engine: networking, placement policies, and what each zone offers.
+//! Compute Engine: networking, disks, placement policies, and what each zone offers.
 
 mod addresses;
 mod balancers;
+mod disks;
 mod firewalls;
 mod networks;
 mod offerings;
@@ -16,10 +17,12 @@ mod subnetworks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use keelway_sandbox_kubernetes::Attachments;
 use serde::{Deserialize, Serialize};
 
 pub use addresses::peering_ranges;
 pub use balancers::{delete_balancer, ensure_balancer};
+pub use disks::create_disk;
 pub use networks::create_default_network;
 pub use operations::finish;
 pub use placement::policy_name;
@@ -59,11 +62,18 @@ pub const ROUTES: &[Route] = &[
     Route::new("POST /compute/beta/projects/*/regions/*/resourcePolicies", placement::insert).query(WRITE),
     Route::new("GET /compute/beta/projects/*/regions/*/resourcePolicies/*", placement::get),
     Route::new("DELETE /compute/beta/projects/*/regions/*/resourcePolicies/*", placement::delete).query(WRITE),
+    Route::new("POST /compute/v1/projects/*/zones/*/disks", disks::insert).query(WRITE),
+    Route::new("GET /compute/v1/projects/*/aggregated/disks", disks::list_everywhere).query(&["filter", "maxResults", "pageToken"]),
+    Route::new("GET /compute/v1/projects/*/zones/*/disks/*", disks::get),
+    Route::new("GET /compute/v1/projects/*/regions/*/disks/*", disks::get),
+    Route::new("DELETE /compute/v1/projects/*/zones/*/disks/*", disks::delete).query(WRITE),
+    Route::new("DELETE /compute/v1/projects/*/regions/*/disks/*", disks::delete).query(WRITE),
     Route::new("GET /compute/v1/projects/*/getXpnHost", shared_vpc::get_host),
     Route::new("POST /compute/v1/projects/*/enableXpnHost", shared_vpc::enable_host).query(WRITE),
     Route::new("POST /compute/v1/projects/*/enableXpnResource", shared_vpc::attach).query(WRITE),
     Route::new("GET /compute/v1/projects/*/global/operations/*", operations::get_global),
     Route::new("GET /compute/v1/projects/*/regions/*/operations/*", operations::get_regional),
+    Route::new("GET /compute/v1/projects/*/zones/*/operations/*", operations::get_zonal),
     Route::new("POST /compute/v1/projects/*/zones/*/reservations", reservations::insert),
     Route::new("GET /compute/v1/projects/*/zones/*/reservations/*", reservations::get),
     Route::new("GET /compute/v1/projects/*", offerings::get_project),
@@ -93,9 +103,11 @@ pub struct Compute {
     backend_services: BTreeMap<String, balancers::BackendService>,
     #[serde(default)]
     service_balancers: BTreeMap<String, service_balancers::ServiceBalancer>,
-    /// The disks of claims. They outlive a cluster that is deleted first.
+    #[serde(default, deserialize_with = "disks::load")]
+    disks: BTreeMap<String, disks::Disk>,
+    /// By cluster id.
     #[serde(default)]
-    pub disks: BTreeSet<String>,
+    attachments: BTreeMap<String, Attachments>,
     /// Shared VPC's host projects, by id.
     hosts: BTreeSet<String>,
     host_by_project: BTreeMap<String, String>,
@@ -117,7 +129,7 @@ impl Compute {
             .chain(self.addresses.keys())
             .chain(self.policies.keys())
             .chain(self.reservations.keys())
-            .chain(&self.disks)
+            .chain(self.disks.keys())
             .chain(service_balancers::parts(self))
             .chain(balancers::parts(self));
         names.map(|name| format!("//compute.googleapis.com/{name}"))

@@ -31,6 +31,7 @@ message! {
         http_error_status_code: u32,
         http_error_message: String,
         region: String,
+        zone: String,
         self_link: String,
     }
 }
@@ -43,6 +44,7 @@ pub enum Kind {
     Router,
     Firewall,
     Address,
+    Disk,
     ResourcePolicy,
     Project,
 }
@@ -91,12 +93,13 @@ pub fn start(
         return reply(&find(&world.compute.operations, first)?.resource);
     }
     let target = change(world)?;
-    let region = target.name.strip_prefix(&format!("projects/{project}/regions/"));
-    let region = region.and_then(|rest| rest.split('/').next());
-    let scope = match region {
-        Some(region) => format!("projects/{project}/regions/{region}"),
-        None => format!("projects/{project}/global"),
-    };
+    let [region, zone] = ["regions", "zones"].map(|collection| {
+        let prefix = format!("projects/{project}/{collection}/");
+        let location = target.name.strip_prefix(&prefix)?.split('/').next()?;
+        Some(format!("{prefix}{location}"))
+    });
+    let global = format!("projects/{project}/global");
+    let scope = region.as_ref().or(zone.as_ref()).unwrap_or(&global);
     let id = world.time.operation_id();
     let name = format!("{scope}/operations/{id}");
     if !request_id.is_empty() {
@@ -114,7 +117,8 @@ pub fn start(
         progress: Some(0),
         insert_time: world.time.stamp(),
         start_time: world.time.stamp(),
-        region: region.map(|_| link(&scope)).unwrap_or_default(),
+        region: region.as_deref().map(link).unwrap_or_default(),
+        zone: zone.as_deref().map(link).unwrap_or_default(),
         self_link: link(&name),
         ..Operation::default()
     };
@@ -122,7 +126,7 @@ pub fn start(
         Kind::Network => Delay::Network,
         Kind::Subnetwork => Delay::Subnetwork,
         Kind::Router => Delay::Router,
-        Kind::Firewall | Kind::Address | Kind::ResourcePolicy | Kind::Project => {
+        Kind::Firewall | Kind::Address | Kind::Disk | Kind::ResourcePolicy | Kind::Project => {
             Delay::ComputeSetting
         }
     };
@@ -179,6 +183,7 @@ fn remove(world: &mut World, target: &Target) -> std::result::Result<(), String>
             world.gke.pool_using(&target.name).map_or(Ok(()), Err)?;
             world.compute.policies.remove(&target.name);
         }
+        Kind::Disk => world.compute.delete_disk(&target.name),
         Kind::Project => {}
     }
     Ok(())
@@ -193,5 +198,11 @@ pub fn get_global(world: &mut World, call: &mut Call) -> Result<Reply> {
 pub fn get_regional(world: &mut World, call: &mut Call) -> Result<Reply> {
     let [project, region, id] = call.params();
     let name = format!("projects/{project}/regions/{region}/operations/{id}");
+    reply(&find(&world.compute.operations, &name)?.resource)
+}
+
+pub fn get_zonal(world: &mut World, call: &mut Call) -> Result<Reply> {
+    let [project, zone, id] = call.params();
+    let name = format!("projects/{project}/zones/{zone}/operations/{id}");
     reply(&find(&world.compute.operations, &name)?.resource)
 }
