@@ -3,6 +3,8 @@
 # Substitute _IMAGE, Keelway's image, and _STATE, the gs://BUCKET that holds the record.
 substitutions:
   _SPEC: spec.yaml
+  # "true" consents to stopping running work.
+  _ALLOW_INTERRUPT: "false"
 
 timeout: 14400s
 
@@ -13,6 +15,7 @@ steps:
   - id: apis
     name: ${_IMAGE}
     args: [stage, apis, "${_SPEC}", --state, "${_STATE}"]
+    env: ["KEELWAY_STAGE_ALLOW_INTERRUPT=${_ALLOW_INTERRUPT}"]
     waitFor: ["-"]
   - id: preflight
     name: ${_IMAGE}

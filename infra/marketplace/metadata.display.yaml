@@ -55,6 +55,11 @@ spec:
           title: May delete
           tooltip: What Keelway may delete because the inputs drop it, each as KIND/NAME.
           section: keelway
+        allow_interrupt:
+          name: allow_interrupt
+          title: May stop running work
+          tooltip: Whether a change may stop running work, such as by taking nodes from a pool.
+          section: keelway
         wait_minutes:
           name: wait_minutes
           title: Longest wait

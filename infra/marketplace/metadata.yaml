@@ -47,6 +47,10 @@ spec:
       description: What Keelway may delete because the inputs drop it, each as KIND/NAME.
       varType: list(string)
       defaultValue: []
+    - name: allow_interrupt
+      description: Whether a change may stop running work, such as by taking nodes from a pool.
+      varType: bool
+      defaultValue: false
     - name: wait_minutes
       description: The most minutes to wait, from 1 to 55, since an ID token lasts an hour. If the wait
         ends first, Keelway keeps working and another apply carries on waiting.

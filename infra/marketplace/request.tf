@@ -12,6 +12,9 @@ locals {
     allowDelete  = var.allow_delete
     inputs       = { for name, value in local.inputs : name => value if value != null }
   }
+  # Left out unless it is set, since any change to the object is a new request.
+  interrupt = var.allow_interrupt ? { allowInterrupt = true } : {}
+
   pools = {
     for kind, pools in { cpu = var.cpu_pools, gpu = var.gpu_pools } : kind => [
       for pool in pools : { for name, value in pool : name => value if value != null }
@@ -22,7 +25,7 @@ locals {
 resource "google_storage_bucket_object" "request" {
   bucket       = var.keelway_intake_bucket
   name         = local.object_name
-  content      = jsonencode(local.request)
+  content      = jsonencode(merge(local.request, local.interrupt))
   content_type = "application/json"
 
   lifecycle {

@@ -81,6 +81,13 @@ variable "allow_delete" {
   nullable    = false
 }
 
+variable "allow_interrupt" {
+  description = "Whether a change may stop running work, such as by taking nodes from a pool."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 variable "wait_minutes" {
   description = "The most minutes to wait, from 1 to 55, since an ID token lasts an hour. If the wait ends first, Keelway keeps working and another apply carries on waiting."
   type        = number

@@ -84,3 +84,38 @@ resource "google_monitoring_alert_policy" "silent_sweep" {
     content = "Check the Scheduler job keelway-sweep and the service's logs. Until it runs, a deployment that loses an event stays stuck."
   }
 }
+
+resource "google_monitoring_alert_policy" "failure" {
+  display_name          = "A Keelway deployment or destroy failed"
+  combiner              = "OR"
+  notification_channels = local.channels
+
+  conditions {
+    display_name = "A revision ended in failure"
+
+    condition_matched_log {
+      filter = join(" AND ", [
+        "resource.type = \"cloud_run_revision\"",
+        "resource.labels.service_name = \"${local.service_name}\"",
+        "jsonPayload.message = \"deployment.failed\"",
+      ])
+
+      # An incident for each deployment, so that one failure does not hide the next.
+      label_extractors = { deployment = "EXTRACT(jsonPayload.deployment)" }
+    }
+  }
+
+  alert_strategy {
+    auto_close = "86400s"
+
+    notification_rate_limit {
+      period = "3600s"
+    }
+  }
+
+  documentation {
+    content = "What it made is still billing. Run `keelway status $${log.extracted_label.deployment}` for the cause and the remedy."
+  }
+
+  depends_on = [google_project_service.api]
+}

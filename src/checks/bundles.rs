@@ -23,7 +23,7 @@ pub async fn check(provider: &Provider, record: &Record, review: &mut Review) {
     {
         review.settle(&id, provider.bundles.load(&JobSet::bundle(jobset::VERSION)).await);
     }
-    for name in fabric::plugins(&record.spec) {
+    for name in fabric::plugins(record.spec()) {
         let id = Plugin { cluster: inputs.cluster(), name }.id();
         if !record.inventory.contains_key(&id) {
             review.settle(&id, provider.bundles.load(&name.release()).await);

@@ -12,7 +12,7 @@ use crate::resources::pool::LivePool;
 use crate::stages::{Inputs, fabric};
 
 pub async fn check(google: &Google, record: &Record, review: &mut Review) {
-    let (spec, inputs) = (&record.spec, Inputs::of(record));
+    let (spec, inputs) = (record.spec(), Inputs::of(record));
     let at = inputs.cluster();
     review.choices.existing_cluster = None;
     if !spec.cluster.existing {
@@ -110,7 +110,7 @@ async fn survey(
     cluster: Cluster,
 ) -> Result<ExistingCluster, Fault> {
     let (_, endpoint) =
-        Route::of(&record.spec.cluster).address(&Inputs::of(record).cluster(), &cluster)?;
+        Route::of(&record.spec().cluster).address(&Inputs::of(record).cluster(), &cluster)?;
     let autopilot = is_autopilot(&cluster);
     let operator = cluster.addons_config.and_then(|it| it.ray_operator_config).unwrap_or_default();
     let network = cluster.network_config.unwrap_or_default().network;
@@ -125,7 +125,7 @@ async fn survey(
     let pools = try_join_all(shapes).await?;
     Ok(ExistingCluster {
         network: short_name(&cluster.network).to_owned(),
-        network_project: network_project.unwrap_or(&record.spec.project).to_owned(),
+        network_project: network_project.unwrap_or(&record.spec().project).to_owned(),
         autopilot,
         collects_ray_metrics: operator.ray_cluster_monitoring_config.is_some_and(|it| it.enabled),
         endpoint,

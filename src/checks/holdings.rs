@@ -70,11 +70,12 @@ pub async fn read(google: &Google, record: &Record) -> Result<Vec<Holding>, Faul
     let recorded = record.inventory.values().find(|it| it.locator.kind == ClusterAt::KIND);
     let at = recorded.and_then(|it| ClusterAt::deserialize(&it.locator.at).ok());
     let at = at.or_else(|| record.adopts().then(|| inputs.cluster()));
-    let Some(at) = at.filter(|it| region_of(&it.location) == record.spec.location.region()) else {
+    let Some(at) = at.filter(|it| region_of(&it.location) == record.spec().location.region())
+    else {
         return Ok(Vec::new());
     };
     let pools = at.get(google).await?.into_iter().flat_map(|it| it.node_pools).map(LivePool::new);
-    let is_ours = |live: &LivePool| !record.spec.cluster.existing || is_own(record, live);
+    let is_ours = |live: &LivePool| !record.spec().cluster.existing || is_own(record, live);
     let counts: Vec<_> = pools.filter(is_ours).map(|live| count(google, live)).collect();
     try_join_all(counts).await
 }
@@ -83,7 +84,7 @@ pub async fn read(google: &Google, record: &Record) -> Result<Vec<Holding>, Faul
 pub fn is_own(record: &Record, live: &LivePool) -> bool {
     let mark = Mark::from_cloud_labels(&live.config.resource_labels);
     matches!(mark, Mark::Deployment { uid, .. } if uid == record.uid)
-        || record.spec.node_pools.iter().any(|it| *it.name == *live.pool.name)
+        || record.spec().node_pools.iter().any(|it| *it.name == *live.pool.name)
 }
 
 async fn count(google: &Google, live: LivePool) -> Result<Holding, Fault> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cloud::{ClusterAt, Collection, Fault, Kube, OrAbsent, Route};
-use crate::record::{Locator, Record, ResourceId};
+use crate::record::{Inventory, Locator, Record, ResourceId};
 use crate::resources::clearance::Tenancy;
 use crate::resources::namespace::Namespace;
 use crate::resources::object::{Object, ObjectKind};
@@ -24,9 +24,28 @@ pub struct Interruption {
     pub what: String,
     /// The resource whose change does it.
     pub cause: ResourceId,
+    /// Those of its pods that are stopped.
+    #[serde(skip)]
+    pub pods: Vec<String>,
+    /// Stopping it takes consent. What only stands ready does not.
+    #[serde(skip)]
+    pub is_work: bool,
     /// The job itself is deleted, and not only its pods.
     #[serde(skip)]
     pub is_final: bool,
+}
+
+/// What a change does to a cluster's users.
+#[derive(Debug, Default)]
+pub struct Disruption {
+    pub interruptions: Vec<Interruption>,
+    /// Their data in what is removed.
+    pub user_data: Inventory,
+}
+
+/// Whether a change to it can stop work that nobody gave up. A queue that is deleted drains.
+pub fn may_interrupt(locator: &Locator, is_deleted: bool) -> bool {
+    reach(locator).is_some_and(|(_, reach)| !(is_deleted && matches!(reach, Reach::Queue(_))))
 }
 
 /// What is stopped when a resource goes or restarts.
@@ -69,16 +88,16 @@ pub async fn find(
     provider: &Provider,
     record: &Record,
     disturbed: &BTreeSet<ResourceId>,
-) -> Result<Vec<Interruption>, Fault> {
+) -> Result<Disruption, Fault> {
     let entries = record.inventory.iter().filter(|(id, _)| disturbed.contains(id));
     let mut reaches: Vec<_> =
         entries.filter_map(|(id, it)| Some((id, reach(&it.locator)?))).collect();
     if let Some(whole) = reaches.iter().position(|(_, (_, it))| matches!(it, Reach::Cluster)) {
         reaches = vec![reaches.swap_remove(whole)];
     }
-    let Some((_, (cluster, _))) = reaches.first() else { return Ok(Vec::new()) };
-    let kube = provider.kubernetes.connect(cluster, &Route::of(&record.spec.cluster)).await;
-    let Some(kube) = kube.or_absent()? else { return Ok(Vec::new()) };
+    let Some((_, (cluster, _))) = reaches.first() else { return Ok(Disruption::default()) };
+    let kube = provider.kubernetes.connect(cluster, &Route::of(&record.spec().cluster)).await;
+    let Some(kube) = kube.or_absent()? else { return Ok(Disruption::default()) };
     let running = Running::read(&kube).await?;
     let mut found = BTreeSet::new();
     for (cause, (_, reach)) in &reaches {
@@ -105,10 +124,12 @@ pub async fn find(
         found.extend(stopped.into_iter().map(|what| Interruption {
             what,
             cause: (*cause).clone(),
+            pods: Vec::new(),
+            is_work: true,
             is_final,
         }));
     }
-    Ok(found.into_iter().collect())
+    Ok(Disruption { interruptions: found.into_iter().collect(), ..Disruption::default() })
 }
 
 struct Running {

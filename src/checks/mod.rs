@@ -5,6 +5,7 @@ mod bundles;
 mod existing;
 mod holdings;
 mod interruptions;
+mod location;
 mod machines;
 mod network;
 mod org_policy;
@@ -29,7 +30,7 @@ use async_trait::async_trait;
 use crate::cloud::Fault;
 use crate::record::{Record, ResourceId, Stage};
 use crate::resources::Provider;
-pub use interruptions::Interruption;
+pub use interruptions::{Disruption, Interruption, may_interrupt};
 pub use review::Review;
 
 /// Injected into the engine, so that a simulation can stand in for it.
@@ -39,11 +40,11 @@ pub trait Checks: Send + Sync {
     async fn review(&self, stage: Stage, record: &Record) -> Review;
 
     /// What would be stopped if these went or restarted.
-    async fn interruptions(
+    async fn disruption(
         &self,
         record: &Record,
         disturbed: &BTreeSet<ResourceId>,
-    ) -> Result<Vec<Interruption>, Fault>;
+    ) -> Result<Disruption, Fault>;
 
     /// The jobs that a destroy would stop now.
     async fn running(&self, record: &Record) -> Result<Vec<String>, Fault>;
@@ -56,7 +57,7 @@ impl Checks for Provider {
         match stage {
             Stage::Apis => project::check(&self.google, record, &mut review).await,
             Stage::Preflight => {
-                review.warnings.extend(record.spec.warnings());
+                review.warnings.extend(record.spec().warnings());
                 adoption::discover(self, record, &mut review).await;
                 version::choose(&self.google, record, &mut review).await;
                 let subnet = network::check(&self.google, record, &mut review).await;
@@ -65,6 +66,7 @@ impl Checks for Provider {
                 ranges::check(record, subnet, &mut review);
                 permissions::check(&self.google, record, &mut review).await;
                 org_policy::check(&self.google, record, &mut review).await;
+                location::check(&self.google, record, &mut review).await;
                 ray::check(record, &mut review);
                 teams::check(record, &mut review);
                 bundles::check(self, record, &mut review).await;
@@ -75,11 +77,11 @@ impl Checks for Provider {
         review
     }
 
-    async fn interruptions(
+    async fn disruption(
         &self,
         record: &Record,
         disturbed: &BTreeSet<ResourceId>,
-    ) -> Result<Vec<Interruption>, Fault> {
+    ) -> Result<Disruption, Fault> {
         interruptions::find(self, record, disturbed).await
     }
 

@@ -16,7 +16,7 @@ use crate::stages::{Inputs, network};
 
 /// Returns the existing subnet.
 pub async fn check(google: &Google, record: &Record, review: &mut Review) -> Option<Subnetwork> {
-    let (spec, inputs) = (&record.spec, Inputs::of(record));
+    let (spec, inputs) = (record.spec(), Inputs::of(record));
     let cluster = &spec.cluster;
     if spec.makes_cluster()
         && cluster.endpoint == Endpoint::PublicIp

@@ -85,7 +85,7 @@ async fn effective(google: &Google, project: &str, constraint: &str) -> Result<L
 
 /// A policy does not touch what exists, so only what is new is held against it.
 pub async fn check(google: &Google, record: &Record, review: &mut Review) {
-    let (spec, choices) = (&record.spec, review.choices.clone());
+    let (spec, choices) = (record.spec(), review.choices.clone());
     let inputs = Inputs { choices: &choices, ..Inputs::of(record) };
     let located = [ClusterAt::KIND, Pool::KIND, Bucket::KIND, Registry::KIND];
     let new: Vec<_> = permissions::to_be_made(&inputs)

@@ -68,7 +68,7 @@ pub async fn check(google: &Google, record: &Record, review: &mut Review) {
     if needs.is_empty() {
         return;
     }
-    let project = &record.spec.project;
+    let project = &record.spec().project;
     let lacking = lacking(google, project, needs.keys().copied().collect()).await;
     for permission in review.read(Check::Permissions, "permissions", lacking).unwrap_or_default() {
         let Some((id, role)) = needs.get(permission) else { continue };

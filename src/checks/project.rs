@@ -9,9 +9,9 @@ use crate::stages;
 const ENABLE: &str = "serviceusage.services.enable";
 
 pub async fn check(google: &Google, record: &Record, review: &mut Review) {
-    let project = &record.spec.project;
+    let project = &record.spec().project;
     let (id, path) = (ResourceId::new("project", project), format!("projects/{project}"));
-    let services = stages::apis::services(&record.spec);
+    let services = stages::apis::services(record.spec());
     let enablement = Apis { project: project.to_string() }.enablement(google, &services).await;
     let enablement = enablement.map_err(|fault| match fault.class {
         FaultClass::Denied | FaultClass::NotFound => Fault::new(FaultClass::Invalid, fault.reason)

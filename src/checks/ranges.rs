@@ -27,7 +27,7 @@ fn pod_addresses(pool: &NodePool) -> u64 {
 
 /// `live` is an existing subnet, if it could be read.
 pub fn check(record: &Record, live: Option<Subnetwork>, review: &mut Review) {
-    let (spec, choices) = (&record.spec, review.choices.clone());
+    let (spec, choices) = (record.spec(), review.choices.clone());
     let inputs = Inputs { choices: &choices, ..Inputs::of(record) };
     if !spec.makes_cluster() {
         return;

@@ -16,10 +16,10 @@ pub fn check(record: &Record, review: &mut Review) {
         }
     }
     let inputs = Inputs { choices: &choices, ..Inputs::of(record) };
-    if record.spec.cluster.existing && inputs.choices.existing_cluster.is_none() {
+    if record.spec().cluster.existing && inputs.choices.existing_cluster.is_none() {
         return;
     }
-    for ray in &record.spec.ray {
+    for ray in &record.spec().ray {
         let id = inputs.object_id(ObjectKind::RayCluster, &ray.name);
         let head = ("the head".to_owned(), Placement::of_head(&inputs, &ray.head));
         let groups = ray

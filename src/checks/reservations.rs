@@ -58,33 +58,44 @@ pub fn free_nodes(found: &model::Reservation, pool: &NodePool) -> u64 {
     free.try_into().unwrap_or(0)
 }
 
-/// `room` is the nodes that it has left for this pool.
+fn problem(id: &ResourceId, found: &model::Reservation, what: &str, remedy: &str) -> Failure {
+    let name = found.name.as_deref().unwrap_or_default();
+    Failure::new(id, format!("reservation {name} {what}"), remedy)
+}
+
+/// Why the pool can never run on it, however long it waits.
+pub fn mismatch(id: &ResourceId, pool: &NodePool, found: &model::Reservation) -> Option<Failure> {
+    let machine =
+        found.specific_reservation.as_ref().and_then(|it| it.instance_properties.as_ref());
+    let other_machine =
+        machine.and_then(|it| it.machine_type.as_deref()).filter(|it| *it != pool.machine_type);
+    if let Some(other) = other_machine {
+        let remedy = "change the machine type or the reservation";
+        return Some(
+            problem(id, found, "is for another machine", remedy).gap(&pool.machine_type, other),
+        );
+    }
+    (found.specific_reservation_required == Some(false)).then(|| {
+        problem(id, found, "cannot be named by a pool", "write on-demand, which uses it up first")
+            .gap("one that is used by name", "one that any matching machine uses")
+    })
+}
+
+/// Why the pool cannot run on it now. `room` is the nodes that it has left for this pool.
 pub fn misfit(
     id: &ResourceId,
     pool: &NodePool,
     found: &model::Reservation,
     room: u64,
 ) -> Option<Failure> {
-    let name = found.name.as_deref().unwrap_or_default();
-    let problem =
-        |what: &str, remedy: &str| Failure::new(id, format!("reservation {name} {what}"), remedy);
-    let machine =
-        found.specific_reservation.as_ref().and_then(|it| it.instance_properties.as_ref());
-    let other_machine =
-        machine.and_then(|it| it.machine_type.as_deref()).filter(|it| *it != pool.machine_type);
     let status = found.status.as_ref().filter(|it| !matches!(it, Status::Ready | Status::Updating));
-    Some(if let Some(other) = other_machine {
-        problem("is for another machine", "change the machine type or the reservation")
-            .gap(&pool.machine_type, other)
-    } else if let Some(status) = status {
-        problem("is not ready", "wait until it is").gap("READY", status)
-    } else if found.specific_reservation_required == Some(false) {
-        problem("cannot be named by a pool", "write on-demand, which uses it up first")
-            .gap("one that is used by name", "one that any matching machine uses")
-    } else if u64::from(pool.nodes.min()) > room {
-        problem("has too few machines free", "ask for fewer nodes, or add another capacity type")
-            .gap(pool.nodes.min(), room)
-    } else {
-        return None;
-    })
+    let unready =
+        |status| problem(id, found, "is not ready", "wait until it is").gap("READY", status);
+    let full = || {
+        let remedy = "ask for fewer nodes, or add another capacity type";
+        problem(id, found, "has too few machines free", remedy).gap(pool.nodes.min(), room)
+    };
+    mismatch(id, pool, found)
+        .or_else(|| status.map(unready))
+        .or_else(|| (u64::from(pool.nodes.min()) > room).then(full))
 }

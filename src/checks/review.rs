@@ -47,10 +47,12 @@ impl Review {
     pub(super) fn refuse(&mut self, check: Check, problem: Failure) {
         if self.is_waived(check) {
             self.note(check, CheckResult::Waived);
-            return self.warnings.push(format!("waived: {}", problem.in_brief()));
+            let warning = format!("waived: {}", problem.in_brief());
+            return self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
         }
         self.note(check, CheckResult::Failed);
-        self.problems.push(Failure { check: Some(check), ..problem });
+        let problem = Failure { check: Some(check), ..problem };
+        self.problems.extend((!self.problems.contains(&problem)).then_some(problem));
     }
 
     pub(super) fn cannot_check(&mut self, check: Check, what: &str, why: &str) {

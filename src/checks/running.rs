@@ -13,7 +13,7 @@ use crate::resources::{Kind, Provider};
 use crate::stages::{GPU, Inputs, TPU};
 
 pub async fn find(provider: &Provider, record: &Record) -> Result<Vec<String>, Fault> {
-    let (spec, cluster) = (&record.spec, Inputs::of(record).cluster());
+    let (spec, cluster) = (record.spec(), Inputs::of(record).cluster());
     if !record.inventory.contains_key(&cluster.id()) {
         return Ok(Vec::new());
     }

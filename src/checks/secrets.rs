@@ -6,7 +6,7 @@ use crate::record::{Record, ResourceId};
 use crate::resources::client_secret;
 
 pub async fn check(google: &Google, record: &Record, review: &mut Review) {
-    for (name, iap) in record.spec.published() {
+    for (name, iap) in record.spec().published() {
         if let Some(client) = &iap.client {
             review.settle(
                 &ResourceId::new("iap", name),

@@ -44,7 +44,7 @@ struct Chooser<'a> {
 }
 
 pub async fn choose(google: &Google, record: &Record, review: &mut Review) {
-    let (project, region) = (&*record.spec.project, record.spec.location.region());
+    let (project, region) = (&*record.spec().project, record.spec().location.region());
     let described = review.read(
         Check::Quota,
         "the region's quotas",
@@ -81,9 +81,9 @@ pub async fn choose(google: &Google, record: &Record, review: &mut Review) {
         chosen.iter().map(|(it, its)| (it.pool.name.to_string(), its.current.zones.clone())),
     );
     for (candidate, sourcing) in chosen {
-        fallback::choose(&record.spec, choices, &candidate.pool.name, sourcing);
+        fallback::choose(record.spec(), choices, &candidate.pool.name, sourcing);
     }
-    fabric::name_rdma_zones(&record.spec, choices);
+    fabric::name_rdma_zones(record.spec(), choices);
     chooser.count_networks();
     chooser.quotas.judge(chooser.review);
 }
@@ -117,7 +117,7 @@ async fn candidates(
         let offered = review
             .read(Check::Machines, &format!("the GPUs of {id}"), offered)
             .unwrap_or(with_machine);
-        let allowed = zones::allowed(&pool, record.spec.location.zone(), all_zones);
+        let allowed = zones::allowed(&pool, record.spec().location.zone(), all_zones);
         let mut usable: Vec<Zone> =
             allowed.iter().filter(|it| offered.contains(it)).cloned().collect();
         if zones::options(&pool, &usable).is_empty() {
@@ -162,7 +162,7 @@ fn standing(
 
 impl Chooser<'_> {
     async fn read(&mut self, google: &Google, candidates: &[Candidate], all_zones: &[Zone]) {
-        let project = &*self.record.spec.project;
+        let project = &*self.record.spec().project;
         let needed = candidates.iter().filter_map(|it| it.pool.family()?.quota).collect();
         let ((), holdings) = join!(
             self.quotas.read(google, project, needed, self.review),
@@ -242,7 +242,28 @@ impl Chooser<'_> {
         shortage.filter(|_| !self.review.is_waived(Check::Quota))
     }
 
+    /// A reservation that can never serve the pool is a mistake in the spec, and no cause to fall
+    /// back. One that the deployed spec named already may have ended, which must not block an edit.
+    fn refuse_mistaken_reservations(&mut self, Candidate { id, pool, usable, .. }: &Candidate) {
+        let deployed = self.record.deployed_spec().into_iter().flat_map(|spec| &spec.node_pools);
+        let earlier = deployed.filter(|old| old.name == pool.name).flat_map(|old| &old.capacity);
+        let earlier: Vec<&Capacity> = earlier.collect();
+        let new = pool.capacity.iter().filter(|capacity| !earlier.contains(capacity));
+        for wanted in new.filter_map(Capacity::reservation) {
+            let Some(found) = self.reservations.get(&wanted.reference()) else { continue };
+            let within_reach = usable.iter().filter_map(|zone| found.get(zone));
+            let mismatches: Option<Vec<Failure>> =
+                within_reach.map(|found| reservations::mismatch(id, pool, found)).collect();
+            if let Some(mismatches) = mismatches {
+                let absent = || reservations::absent(id, wanted, usable, found);
+                let problem = mismatches.into_iter().next().unwrap_or_else(absent);
+                self.review.refuse(Check::Reservation, problem);
+            }
+        }
+    }
+
     fn choose(&mut self, candidate: &Candidate) -> Option<Sourcing> {
+        self.refuse_mistaken_reservations(candidate);
         let sources = self.sources(candidate);
         let sourcing = match &candidate.standing {
             Some(current) => self.stay(candidate, current, sources),

@@ -11,9 +11,9 @@ use crate::spec::Channel;
 use crate::stages::Inputs;
 
 pub async fn choose(google: &Google, record: &Record, review: &mut Review) {
-    let (pin, at) = (&record.spec.cluster.version, Inputs::of(record).cluster());
+    let (pin, at) = (&record.spec().cluster.version, Inputs::of(record).cluster());
     let (id, choices) = (at.id(), &review.choices);
-    if !record.spec.makes_cluster() {
+    if !record.spec().makes_cluster() {
         (review.choices.version, review.choices.upgrade_to) = (None, None);
         return;
     }
@@ -71,7 +71,7 @@ fn step_between(live: &str, to: &str) -> Option<String> {
 }
 
 async fn offer(google: &Google, record: &Record) -> Result<ReleaseChannelConfig, Fault> {
-    let (cluster, parent) = (&record.spec.cluster, Inputs::of(record).cluster().parent());
+    let (cluster, parent) = (&record.spec().cluster, Inputs::of(record).cluster().parent());
     let config = google.container().await?.get_server_config().set_name(parent).send().await?;
     let wanted = channel(cluster.channel);
     Ok(match cluster.channel {
@@ -89,7 +89,7 @@ async fn resolve(
     earlier: Option<String>,
     review: &mut Review,
 ) -> Option<String> {
-    let cluster = &record.spec.cluster;
+    let cluster = &record.spec().cluster;
     let Some(offer) = review.read(Check::Version, "GKE's versions", offer(google, record).await)
     else {
         return cluster.version.clone();

@@ -94,18 +94,18 @@ pub enum Command {
     /// List deployments
     #[command(after_help = examples(&["list --state gs://acme-ml-keelway"]))]
     List,
-    /// Print a deployment's stored spec
+    /// Print the spec that was last applied to a deployment
     #[command(after_help = examples(&["get research > keelway.yaml"]))]
     Get {
         /// NAME or PROJECT/NAME
         name: String,
     },
-    /// Remove a deployment. Buckets, volumes and registries stay unless the spec or --delete-data says otherwise
+    /// Remove a deployment. Buckets, volumes, registries and users' disks stay unless the spec or --delete-data says otherwise
     #[command(after_help = examples(&["destroy research", "destroy research --delete-data --yes"]))]
     Destroy {
         /// NAME or PROJECT/NAME
         name: String,
-        /// Also delete buckets, volumes and registries, even those that an earlier destroy kept
+        /// Also delete buckets, volumes, registries and users' disks, even those that an earlier destroy kept
         #[arg(long)]
         delete_data: bool,
         #[command(flatten)]
@@ -116,7 +116,7 @@ pub enum Command {
     Drift {
         /// NAME or PROJECT/NAME
         name: String,
-        /// Put it back as the stored spec has it. On a terminal, it asks before it stops running work
+        /// Put it back as the applied spec has it. It asks only if that would stop running work
         #[arg(long)]
         repair: bool,
         #[command(flatten)]
@@ -132,9 +132,8 @@ pub enum Command {
         /// Give up this pool's nodes, and try for its first choice of capacity and zone again
         #[arg(long, value_name = "POOL")]
         reacquire: Vec<Name>,
-        /// Go ahead although this preflight check finds a problem
-        #[arg(long, value_name = "CHECK")]
-        waive: Vec<Check>,
+        #[command(flatten)]
+        allowances: Allowances,
         #[command(flatten)]
         run: RunArgs,
     },
@@ -225,6 +224,15 @@ pub struct Losses {
     /// Consent to delete this because the spec drops it. --yes never implies it
     #[arg(long, value_name = "KIND/NAME")]
     pub allow_delete: Vec<ResourceId>,
+    #[command(flatten)]
+    pub allowances: Allowances,
+}
+
+#[derive(Args)]
+pub struct Allowances {
+    /// Consent to stop running work. --yes never implies it
+    #[arg(long)]
+    pub allow_interrupt: bool,
     /// Go ahead although this preflight check finds a problem
     #[arg(long, value_name = "CHECK")]
     pub waive: Vec<Check>,
@@ -234,8 +242,9 @@ impl Losses {
     pub fn consent(&self, adopt: bool) -> Consent {
         let [allow_replace, allow_delete] =
             [&self.allow_replace, &self.allow_delete].map(|ids| ids.iter().cloned().collect());
-        let waive = self.waive.iter().copied().collect();
-        Consent { allow_replace, allow_delete, adopt, waive, ..Consent::default() }
+        let Allowances { allow_interrupt, ref waive } = self.allowances;
+        let waive = waive.iter().copied().collect();
+        Consent { allow_replace, allow_delete, allow_interrupt, adopt, waive, ..Consent::default() }
     }
 }
 

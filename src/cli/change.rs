@@ -4,16 +4,17 @@ use std::io::{IsTerminal, Write, stderr, stdin};
 
 use serde_json::json;
 
-use super::args::{Common, RunArgs, SpecArgs};
+use super::args::{Allowances, Common, RunArgs, SpecArgs};
 use super::error::{CliError, Exit};
 use super::output::Output;
 use super::session::{Access, Session};
 use super::{drive, files, render};
 use crate::engine::{Action, Plan};
 use crate::ids::{Ids, RandomIds};
-use crate::record::{Ask, Check, Consent, Driver, Key, Phase, Request, RequestId, ResourceId};
+use crate::record::{Ask, Consent, Driver, Failure, Key, Phase, Request, RequestId, ResourceId};
 use crate::resources::Kind;
 use crate::resources::pool::Pool;
+use crate::settings::Environment;
 use crate::spec::{Name, Spec};
 
 pub async fn plan(
@@ -26,7 +27,7 @@ pub async fn plan(
     Session::with(common, spec.state.as_deref(), Access::Read, out, async |session| {
         let request = request(session, deploy_ask(&spec, args, args.expect_revision));
         let plan = make_plan(session, &request).await?;
-        out.result(render::plan(&Key::of(&spec), &plan), &plan);
+        out.result(render::plan(&Key::of(&spec), &plan, &plan.problems), &plan);
         let unread = plan.items.iter().any(|item| item.action == Action::Unknown);
         Ok(match () {
             () if !plan.problems.is_empty() || (check && unread) => Exit::Failed,
@@ -52,17 +53,20 @@ pub async fn deploy(
         let expected = args.expect_revision.or(asks_first(run, out).then_some(revision));
         let request = request(session, deploy_ask(&spec, args, expected));
         let plan = make_plan(session, &request).await?;
-        let settled = current.filter(|it| it.phase == Phase::Ready && it.spec == spec);
+        let settled = current.filter(|it| it.phase == Phase::Ready && *it.spec() == spec);
         match settled.filter(|_| plan.items.is_empty() && plan.problems.is_empty()) {
             Some(record) => {
-                out.say(render::plan(&record.key(), &plan));
+                out.say(render::plan(&record.key(), &plan, &[]));
                 out.result(
                     render::outcome(&record, &session.flags, out.rehearsal),
                     record.status(),
                 );
                 Ok(Exit::Done)
             }
-            None => carry_out(session, &request, &plan, run, out).await,
+            None => {
+                let asks = asks_first(run, out) || asks_about_work(&plan, run);
+                carry_out(session, request, &plan, asks, run, out).await
+            }
         }
     })
     .await
@@ -82,8 +86,11 @@ pub async fn destroy(
             out.result(render::outcome(&record, &session.flags, out.rehearsal), record.status());
             return Ok(Exit::Done);
         }
-        let ask = Ask::Destroy { key: record.key(), delete_data, expect_uid: Some(record.uid) };
-        plan_and_carry_out(session, ask, run, out).await
+        let (key, expect_revision) = (record.key(), Some(record.latest_revision()));
+        let ask = Ask::Destroy { key, delete_data, expect_uid: Some(record.uid), expect_revision };
+        let request = request(session, ask);
+        let plan = make_plan(session, &request).await?;
+        carry_out(session, request, &plan, asks_first(run, out), run, out).await
     })
     .await
 }
@@ -92,24 +99,23 @@ pub async fn destroy(
 pub async fn retry(
     name: &str,
     reacquire: &[Name],
-    waive: &[Check],
+    allowances: &Allowances,
     run: RunArgs,
     common: &Common,
     out: Output,
 ) -> Result<Exit, CliError> {
-    let unasked = RunArgs { yes: true, ..run };
     Session::with(common, None, Access::Change, out, async |session| {
-        check_run(session, unasked, out)?;
         let record = session.find(name, common).await?;
         let again = || {
-            let (spec, consent) = (Box::new(record.spec.clone()), Consent::default());
-            let ask = Ask::Deploy { spec, consent, expect_revision: Some(record.revision) };
+            let (spec, consent) = (Box::new(record.spec().clone()), Consent::default());
+            let ask = Ask::Deploy { spec, consent, expect_revision: Some(record.revision()) };
             (record.phase == Phase::Ready && !reacquire.is_empty()).then_some(ask)
         };
         let mut ask = record.unfinished_ask().or_else(again);
         check_pools(reacquire, ask.as_ref())?;
         if let Some(Ask::Deploy { consent, .. }) = &mut ask {
-            consent.waive.extend(waive);
+            consent.waive.extend(&allowances.waive);
+            consent.allow_interrupt |= allowances.allow_interrupt;
             consent.reacquire.extend(reacquire.iter().cloned());
             consent
                 .allow_replace
@@ -120,7 +126,7 @@ pub async fn retry(
             out.result(render::outcome(&record, &session.flags, out.rehearsal), record.status());
             return Ok(Exit::Done);
         };
-        repair(session, ask, if reacquire.is_empty() { unasked } else { run }, out).await
+        repair(session, ask, !reacquire.is_empty(), run, out).await
     })
     .await
 }
@@ -138,30 +144,22 @@ fn check_pools(names: &[Name], ask: Option<&Ask>) -> Result<(), CliError> {
     Err(CliError::usage(format!("the deployment has no pool {unknown}"), remedy))
 }
 
-async fn plan_and_carry_out(
-    session: &Session,
-    ask: Ask,
-    run: RunArgs,
-    out: Output,
-) -> Result<Exit, CliError> {
-    let request = request(session, ask);
-    let plan = make_plan(session, &request).await?;
-    carry_out(session, &request, &plan, run, out).await
-}
-
-/// It asks only if it would stop running work, and there is someone to ask.
+/// It asks only if it would stop running work. `is_new`: what the request gives up is asked about
+/// too, as nobody has seen its plan before.
 pub(super) async fn repair(
     session: &Session,
     ask: Ask,
+    is_new: bool,
     run: RunArgs,
     out: Output,
 ) -> Result<Exit, CliError> {
+    check_run(session, RunArgs { yes: true, ..run }, out)?;
     let request = request(session, ask);
     let plan = make_plan(session, &request).await?;
-    let run =
-        RunArgs { yes: run.yes || plan.interruptions.is_empty() || !stdin().is_terminal(), ..run };
-    check_run(session, run, out)?;
-    carry_out(session, &request, &plan, run, out).await
+    let interrupts = is_new && !plan.interruptions.is_empty();
+    let asks = asks_about_work(&plan, run)
+        || (interrupts && asks_first(run, out) && stdin().is_terminal());
+    carry_out(session, request, &plan, asks, run, out).await
 }
 
 pub(super) fn read_spec(args: &SpecArgs, common: &Common, out: Output) -> Result<Spec, CliError> {
@@ -184,7 +182,12 @@ pub(super) fn deploy_ask(spec: &Spec, args: &SpecArgs, expect_revision: Option<u
 
 pub(super) fn request(session: &Session, ask: Ask) -> Request {
     let driver = if session.topic.is_some() { Driver::Service } else { Driver::Direct };
-    Request::of_command(RequestId(RandomIds.fresh()), driver, ask)
+    request_for(driver, ask)
+}
+
+pub(super) fn request_for(driver: Driver, ask: Ask) -> Request {
+    let sender = Environment::of_process().get("USER").map(str::to_owned);
+    Request { sender, ..Request::of_command(RequestId(RandomIds.fresh()), driver, ask) }
 }
 
 async fn make_plan(session: &Session, request: &Request) -> Result<Plan, CliError> {
@@ -193,6 +196,10 @@ async fn make_plan(session: &Session, request: &Request) -> Result<Plan, CliErro
 
 fn asks_first(run: RunArgs, out: Output) -> bool {
     !run.yes && !out.rehearsal
+}
+
+fn asks_about_work(plan: &Plan, run: RunArgs) -> bool {
+    !plan.unconsented.is_empty() && !run.yes && stdin().is_terminal()
 }
 
 fn check_run(session: &Session, run: RunArgs, out: Output) -> Result<(), CliError> {
@@ -215,24 +222,52 @@ fn check_run(session: &Session, run: RunArgs, out: Output) -> Result<(), CliErro
 
 async fn carry_out(
     session: &Session,
-    request: &Request,
+    mut request: Request,
     plan: &Plan,
+    asks: bool,
     run: RunArgs,
     out: Output,
 ) -> Result<Exit, CliError> {
-    out.say(render::plan(&request.ask.key(), plan));
-    if !plan.problems.is_empty() {
-        out.json(json!({"error": render::count(plan.problems.len(), "problem"), "problems": plan.problems}));
-        return Ok(Exit::Failed);
+    let unconsented = plan.unconsented.iter().filter(|_| !asks);
+    let problems: Vec<Failure> = plan.problems.iter().chain(unconsented).cloned().collect();
+    out.say(render::plan(&request.ask.key(), plan, &problems));
+    if !problems.is_empty() {
+        return Ok(refuse(&problems, out));
     }
-    if asks_first(run, out) && !confirm().await {
-        return Err(CliError::failed("not confirmed; nothing was changed"));
+    if asks {
+        if !confirm().await {
+            return Err(CliError::failed("not confirmed; nothing was changed"));
+        }
+        if let Ask::Deploy { consent, .. } = &mut request.ask
+            && !plan.unconsented.is_empty()
+        {
+            consent.allow_interrupt_of.extend(plan.work());
+        }
+        // The question may have been open for hours.
+        let again = make_plan(session, &request).await?;
+        if !again.problems.is_empty() {
+            out.say(render::plan(&request.ask.key(), &again, &again.problems));
+            return Ok(refuse(&again.problems, out));
+        }
+        let unshown = again.beyond(plan);
+        if !unshown.is_empty() {
+            return Err(CliError::failed(format!(
+                "the plan changed while the question was open, and would now also {}; nothing was \
+                 changed\n  remedy: run the command again, and review the new plan",
+                unshown.join(", ")
+            )));
+        }
     }
     out.say("");
-    let record = drive::run(session, request, !run.no_wait, out).await?;
+    let record = drive::run(session, &request, !run.no_wait, out).await?;
     out.say(format!("\n{}", render::outcome(&record, &session.flags, out.rehearsal)));
     out.json(record.status());
     Ok(if record.phase == Phase::Failed { Exit::Failed } else { Exit::Done })
+}
+
+fn refuse(problems: &[Failure], out: Output) -> Exit {
+    out.json(json!({"error": render::count(problems.len(), "problem"), "problems": problems}));
+    Exit::Failed
 }
 
 async fn confirm() -> bool {

@@ -9,7 +9,7 @@ use super::output::Output;
 use super::render;
 use super::session::{Access, Session};
 use crate::engine::Departure;
-use crate::record::{Ask, Driver, Phase};
+use crate::record::{Ask, Consent, Driver, RevisionOutcome};
 
 pub async fn drift(
     name: &str,
@@ -21,20 +21,23 @@ pub async fn drift(
     Session::with(common, None, access, out, async |session| {
         let record = session.find(name, common).await?;
         let key = record.key();
-        if record.phase != Phase::Ready {
+        // A later revision that has not passed preflight has changed nothing.
+        let applied = record.revisions.applied();
+        if applied.is_none_or(|applied| applied.outcome != Some(RevisionOutcome::Ready)) {
             return Err(CliError::failed(format!(
                 "{key} is {}, and only a ready deployment can have drifted\n  remedy: see `keelway status {key}{}`",
                 record.phase, session.flags
             )));
         }
-        let found = session.engine(Driver::Direct).await?.drift(&record).await?;
+        let found = session.engine(Driver::Direct).await?.drift(&record.as_applied()).await?;
         let text = render::drift(&key, &found);
         let has_drifted = found.iter().any(|it| it.state != Departure::Unknown);
         if let Some((losses, run)) = repair.filter(|_| has_drifted) {
             out.say(format!("{text}\n"));
-            let (spec, expect_revision) = (Box::new(record.spec), Some(record.revision));
-            let ask = Ask::Deploy { spec, consent: losses.consent(false), expect_revision };
-            return change::repair(session, ask, run, out).await;
+            let (spec, expect_revision) = (Box::new(record.applied_spec().clone()), Some(record.latest_revision()));
+            let consent = Consent { repair: true, ..losses.consent(false) };
+            let ask = Ask::Deploy { spec, consent, expect_revision };
+            return change::repair(session, ask, true, run, out).await;
         }
         let hint = format!("\nTo put it back: keelway drift {key} --repair{}", session.flags);
         out.result(text + if has_drifted { &hint } else { "" }, json!({"drift": found}));

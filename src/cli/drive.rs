@@ -137,10 +137,10 @@ async fn follow(
         if matches!(request.ask, Ask::Extend { .. }) {
             return Ok(Some(record));
         }
-        if record.next.as_ref().is_some_and(|next| next.id == *id) {
+        if record.waiting().is_some_and(|waiting| waiting.request == *id) {
             return Ok((!wait).then_some(record));
         }
-        if revision != Some(record.revision) {
+        if revision != Some(record.revision()) {
             let remedy = "`keelway status --watch` follows that one";
             return Err(CliError::failed(format!("a later request took over\n  remedy: {remedy}")));
         }

@@ -49,7 +49,7 @@ pub async fn list(common: &Common, out: Output) -> Result<Exit, CliError> {
 
 pub async fn get(name: &str, common: &Common, out: Output) -> Result<Exit, CliError> {
     Session::with(common, None, Access::Read, out.for_a_file(), async |session| {
-        let spec = session.find(name, common).await?.spec;
+        let spec = session.find(name, common).await?.applied_spec().clone();
         let yaml = crate::spec::to_yaml(&spec).map_err(CliError::failed)?;
         out.unmarked().result(yaml, spec);
         Ok(Exit::Done)

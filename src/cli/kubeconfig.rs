@@ -22,13 +22,13 @@ pub async fn kubeconfig(
     out: Output,
 ) -> Result<Exit, CliError> {
     Session::with(common, None, Access::Read, out.for_a_file(), async |session| {
-        let record = session.find(name, common).await?;
+        let record = session.find(name, common).await?.as_applied();
         let (namespace, cluster) = (namespace(&record, team)?, Inputs::of(&record).cluster());
         if !record.inventory.contains_key(&cluster.id()) {
             let cause = format!("{} has no cluster", record.key());
             return Err(CliError::failed(format!("{cause}\n  remedy: `keelway status {name}` shows how far it is")));
         }
-        let route = Route::of(&record.spec.cluster);
+        let route = Route::of(&record.spec().cluster);
         let (server, roots) = session.setup.provider.kubernetes.locate(&cluster, &route).await?;
         let mut endpoint = json!({"server": server});
         if let Some(roots) = roots {
@@ -51,7 +51,7 @@ pub async fn kubeconfig(
 }
 
 fn namespace<'a>(record: &'a Record, team: Option<&Name>) -> Result<&'a str, CliError> {
-    let spec = &record.spec;
+    let spec = record.spec();
     let Some(team) = team else {
         return Ok(if spec.has_workspace() { spec.namespace() } else { "default" });
     };

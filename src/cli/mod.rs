@@ -63,8 +63,8 @@ async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit
         Command::Drift { name, repair, losses, run } => {
             drift::drift(&name, repair.then_some((&losses, run)), common, out).await
         }
-        Command::Retry { name, reacquire, waive, run } => {
-            change::retry(&name, &reacquire, &waive, run, common, out).await
+        Command::Retry { name, reacquire, allowances, run } => {
+            change::retry(&name, &reacquire, &allowances, run, common, out).await
         }
         Command::Stage { stage, change } => stage::stage(stage, &change, common, out).await,
         Command::Status { name, watch } => inspect::status(&name, watch, common, out).await,

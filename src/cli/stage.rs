@@ -1,14 +1,14 @@
 //! `keelway stage`.
 
 use super::args::{Common, SpecArgs};
-use super::change::{deploy_ask, read_spec};
+use super::change::{deploy_ask, read_spec, request_for};
 use super::error::{CliError, Exit};
 use super::output::Output;
 use super::render::{self, Progress};
 use super::session::{Access, Session};
 use super::stop_signal;
-use crate::ids::{Ids, RandomIds};
-use crate::record::{Driver, Phase, Record, Request, RequestId, Stage};
+use crate::record::{Ask, Driver, Phase, Record, Request, Stage};
+use crate::settings::Environment;
 
 pub async fn stage(
     stage: Stage,
@@ -24,8 +24,11 @@ pub async fn stage(
     }
     let spec = read_spec(args, common, out)?;
     Session::with(common, spec.state.as_deref(), Access::Step, out, async |session| {
-        let ask = deploy_ask(&spec, args, args.expect_revision);
-        let request = Request::of_command(RequestId(RandomIds.fresh()), Driver::Stepped, ask);
+        let mut ask = deploy_ask(&spec, args, args.expect_revision);
+        if let Ask::Deploy { consent, .. } = &mut ask {
+            consent.allow_interrupt |= build_allows_interrupt()?;
+        }
+        let request = request_for(Driver::Stepped, ask);
         let record = run(session, stage, &request, out).await?;
         let failures = record.stages.get(&stage).map(|it| &it.failures[..]).unwrap_or_default();
         for failure in failures {
@@ -42,6 +45,16 @@ pub async fn stage(
         Ok(if failures.is_empty() { Exit::Done } else { Exit::Failed })
     })
     .await
+}
+
+/// A build's substitution cannot add a flag. No other command takes consent from its environment.
+fn build_allows_interrupt() -> Result<bool, CliError> {
+    const VARIABLE: &str = "KEELWAY_STAGE_ALLOW_INTERRUPT";
+    Environment::of_process().get(VARIABLE).map_or(Ok(false), |value| {
+        let unclear =
+            |_| CliError::usage(format!("{VARIABLE} is {value:?}"), "write true or false");
+        value.to_lowercase().parse().map_err(unclear)
+    })
 }
 
 async fn run(

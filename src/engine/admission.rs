@@ -3,12 +3,13 @@
 use serde_json::json;
 use strum::IntoEnumIterator;
 
+use super::borrowers::borrowed_by;
 use super::{Engine, EngineError};
 use crate::clock::Time;
 use crate::ids::json_digest;
 use crate::record::{
     Admitted, Ask, Class, Driver, FORMAT, Failure, Intent, Key, Lifetime, Origin, Phase, Record,
-    Request, Retention, Stage, StageRecord, Uid,
+    Request, Retention, Revision, Revisions, Stage, StageRecord, Uid,
 };
 use crate::resources::Claim;
 use crate::spec::Spec;
@@ -90,12 +91,14 @@ impl Engine {
             (None, ask) => return Err(Refusal::Unknown(ask.key())),
         };
         let resumes = is_under_way(&record, &request.ask);
+        let revision = revision_of(&record, request, now).filter(|_| !resumes);
         let forgotten = record.requests.len().saturating_sub(REQUESTS_REMEMBERED - 1);
         record.requests.drain(..forgotten);
-        let revision = resumes.then_some(record.revision);
+        let number =
+            revision.as_ref().map(|new| new.number).or(resumes.then_some(record.revision()));
         let (id, source) = (request.id.clone(), request.source.clone());
         record.place = self.records.place();
-        record.requests.push(Admitted { id, source, digest, revision });
+        record.requests.push(Admitted { id, source, digest, revision: number });
         if let Ask::Extend { by, .. } = &request.ask {
             record.extend(by.duration(), now);
             return Ok(Some(record));
@@ -106,14 +109,18 @@ impl Engine {
             _ if record.phase == Phase::Destroyed => record.intake_object = None,
             _ => {}
         }
-        if resumes {
-            // Nobody may have been watching for hours, so patience starts afresh.
-            for stage in record.stages.values_mut() {
-                (stage.deadline, stage.trouble, stage.lost_leases) = (None, None, 0);
-                stage.work.values_mut().for_each(|progress| progress.trouble = None);
+        match revision {
+            Some(revision) => {
+                take_up_safeguards(&mut record, &revision);
+                record.revisions.enqueue(revision);
             }
-        } else {
-            record.next = Some(request.clone());
+            // Nobody may have been watching for hours, so patience starts afresh.
+            None => {
+                for stage in record.stages.values_mut() {
+                    (stage.deadline, stage.trouble, stage.lost_leases) = (None, None, 0);
+                    stage.work.values_mut().for_each(|progress| progress.trouble = None);
+                }
+            }
         }
         Ok(Some(record))
     }
@@ -152,55 +159,76 @@ impl Engine {
     }
 
     fn start_next(&self, record: &mut Record, now: Time) {
-        let Some(request) = record.next.take() else { return };
-        let destroys_again = record.is_destroy() && record.phase != Phase::Destroyed;
-        if !(destroys_again && matches!(request.ask, Ask::Destroy { .. })) {
+        let (was_destroy, was_destroyed) = (record.is_destroy(), record.phase == Phase::Destroyed);
+        if !record.revisions.start_waiting() {
+            return;
+        }
+        // The stand-in for the time before the first revision.
+        record.revisions.forget(0);
+        if !(was_destroy && !was_destroyed && record.is_destroy()) {
             record.departed.clear();
             record.left_billing.clear();
             record.warnings.clear();
         }
-        let (intent, stages): (_, Vec<Stage>) = match &request.ask {
-            Ask::Deploy { spec, consent, .. } => {
-                if record.phase == Phase::Destroyed {
-                    record.uid = Uid(self.ids.fresh());
-                    record.inventory.retain(|_, entry| entry.class == Class::Kept);
-                    record.choices = Default::default();
-                    record.lifetime = Lifetime { created_at: Some(now), ..Lifetime::default() };
-                }
-                (record.spec, record.phase) = (Spec::clone(spec), Phase::Deploying);
-                protect_data(record);
-                // Preflight adds the backward pass if it finds something to remove.
-                let stages = Stage::iter().filter(|stage| *stage != Stage::Removal);
-                (Intent::Deploy { consent: consent.clone() }, stages.collect())
+        let stages: Vec<Stage> = if record.is_destroy() {
+            record.phase = Phase::Destroying;
+            record.apply();
+            vec![Stage::Removal]
+        } else {
+            if was_destroyed {
+                record.uid = Uid(self.ids.fresh());
+                record.inventory.retain(|_, entry| entry.class == Class::Kept);
+                record.choices = Default::default();
+                record.lifetime = Lifetime { created_at: Some(now), ..Lifetime::default() };
             }
-            Ask::Destroy { delete_data, .. } => {
-                record.phase = Phase::Destroying;
-                (Intent::Destroy { delete_data: *delete_data }, vec![Stage::Removal])
-            }
-            Ask::Extend { .. } => return,
+            record.phase = Phase::Deploying;
+            disown_kept_data(record);
+            // Preflight adds the backward pass if it finds something to remove.
+            Stage::iter().filter(|stage| *stage != Stage::Removal).collect()
         };
-        (record.revision, record.intent) = (record.revision + 1, intent);
         record.stages = stages.into_iter().map(|stage| (stage, StageRecord::default())).collect();
         (record.started_at, record.finished_at) = (now, None);
         record.replacing.clear();
-        // Or a later edit that brings the old time back would get no notice.
-        if record.expiry().is_none_or(|it| !it.announced) {
-            (record.lifetime.announced, record.lifetime.held_by) = (None, Vec::new());
-        }
-        for seen in record.requests.iter_mut().filter(|seen| seen.is(&request)) {
-            seen.revision = Some(record.revision);
-        }
     }
 }
 
-/// What a spec says in favour of data holds from its admission, even if its revision gets no further.
-fn protect_data(record: &mut Record) {
-    for wanted in all_wanted(&Inputs::of(record)) {
-        let Some(entry) = record.inventory.get_mut(&wanted.id) else { continue };
-        if wanted.ties.retention == Retention::Keep {
-            entry.ties.retention = Retention::Keep;
+/// None for an extension.
+fn revision_of(record: &Record, request: &Request, now: Time) -> Option<Revision> {
+    let (intent, spec) = request.ask.revision_over(record.applied_spec())?;
+    let is_destroy = matches!(intent, Intent::Destroy { .. });
+    let failed = record.failed_destroy().filter(|_| is_destroy);
+    Some(Revision {
+        number: record.latest_revision().saturating_add(1),
+        borrows: Some(if is_destroy { Default::default() } else { borrowed_by(record, &spec) }),
+        intent,
+        spec,
+        request: request.id.clone(),
+        requested_by: request.sender.clone().unwrap_or_else(|| request.source.clone()),
+        requested_at: now,
+        earlier_tries: failed.map_or(0, |failed| failed.tries),
+        outcome: None,
+    })
+}
+
+fn take_up_safeguards(record: &mut Record, revision: &Revision) {
+    if revision.is_destroy() {
+        return;
+    }
+    for wanted in all_wanted(&Inputs { spec: &revision.spec, ..Inputs::of(record) }) {
+        // Even if its entry says so now: the revision under way may be about to change that.
+        if wanted.ties.retention == Retention::Keep && record.inventory.contains_key(&wanted.id) {
+            record.safeguards.keep.insert(wanted.id);
         }
-        if wanted.claim == Claim::Borrow
+    }
+    record.safeguards.deletion_protection |= revision.spec.deletion_protection;
+    record.drop_stale_announcement();
+}
+
+/// Kept data that a spec calls existing is never deleted again, even if that revision gets no further.
+fn disown_kept_data(record: &mut Record) {
+    for wanted in all_wanted(&Inputs::of(record)) {
+        if let Some(entry) = record.inventory.get_mut(&wanted.id)
+            && wanted.claim == Claim::Borrow
             && entry.class == Class::Kept
             && entry.locator == wanted.locator
         {
@@ -230,9 +258,9 @@ fn check_origin(record: &Record, origin: &Origin, sent_at: Time) -> Result<(), R
 }
 
 fn check(record: Option<&Record>, Request { ask, driver, .. }: &Request) -> Result<(), Refusal> {
-    let waiting = record.and_then(|it| it.next.as_ref()).map(|next| &next.ask);
-    let destroying = record.is_some_and(|it| it.phase == Phase::Destroying)
-        || matches!(waiting, Some(Ask::Destroy { .. }));
+    let destroying = record.is_some_and(|record| {
+        record.phase == Phase::Destroying || record.waiting().is_some_and(Revision::is_destroy)
+    });
     match (ask, record) {
         (Ask::Deploy { spec, .. }, _) if spec.expiry.is_some() && *driver != Driver::Service => {
             Err(Refusal::NothingToExpireIt)
@@ -247,7 +275,7 @@ fn check(record: Option<&Record>, Request { ask, driver, .. }: &Request) -> Resu
                 None => Ok(()),
             }
         }
-        (Ask::Destroy { .. }, Some(record)) if record.spec.deletion_protection => {
+        (Ask::Destroy { .. }, Some(record)) if record.safeguards.deletion_protection => {
             Err(Refusal::Protected(ask.key()))
         }
         (
@@ -256,6 +284,14 @@ fn check(record: Option<&Record>, Request { ask, driver, .. }: &Request) -> Resu
             Some(record),
         ) if *expected != record.uid => {
             Err(Refusal::OtherUid { expected: expected.clone(), actual: record.uid.clone() })
+        }
+        // The same destroy, asked for by someone else in the meantime, changes nothing that was shown.
+        (Ask::Destroy { expect_revision: Some(expected), delete_data, .. }, Some(record))
+            if *expected != record.latest_revision()
+                && record.revisions.requested().intent
+                    != (Intent::Destroy { delete_data: *delete_data }) =>
+        {
+            Err(Refusal::OtherRevision { expected: *expected, actual: record.latest_revision() })
         }
         (Ask::Extend { .. }, Some(record)) if destroying || record.expiry().is_none() => {
             Err(Refusal::DoesNotExpire(ask.key()))
@@ -268,31 +304,40 @@ fn check(record: Option<&Record>, Request { ask, driver, .. }: &Request) -> Resu
 fn is_under_way(record: &Record, ask: &Ask) -> bool {
     let is_same = match ask {
         Ask::Deploy { spec, consent, .. } => {
-            **spec == record.spec && record.consent() == Some(consent)
+            **spec == *record.spec() && record.consent() == Some(consent)
         }
         Ask::Destroy { delete_data, .. } => {
-            record.intent == Intent::Destroy { delete_data: *delete_data }
+            *record.intent() == Intent::Destroy { delete_data: *delete_data }
         }
         Ask::Extend { .. } => false,
     };
     is_same
         && record.phase.is_in_flight()
-        && record.next.is_none()
+        && record.waiting().is_none()
         && record.failures().next().is_none()
 }
 
 /// A deployment that never existed is like one that was destroyed. This form is never stored.
 fn unborn(spec: &Spec, request: &Request, now: Time) -> Record {
+    let before = Revision {
+        number: 0,
+        intent: Intent::Destroy { delete_data: false },
+        spec: spec.clone(),
+        request: request.id.clone(),
+        requested_by: String::new(),
+        requested_at: now,
+        borrows: None,
+        earlier_tries: 0,
+        outcome: None,
+    };
     Record {
         format: FORMAT,
         uid: Uid(String::new()),
         place: String::new(),
-        revision: 0,
+        revisions: Revisions::starting_with(before),
+        safeguards: Default::default(),
         phase: Phase::Destroyed,
         driver: request.driver,
-        intent: Intent::Destroy { delete_data: false },
-        spec: spec.clone(),
-        next: None,
         requests: Vec::new(),
         last_sent_at: None,
         intake_object: None,
@@ -303,6 +348,7 @@ fn unborn(spec: &Spec, request: &Request, now: Time) -> Record {
         lifetime: Default::default(),
         choices: Default::default(),
         replacing: Default::default(),
+        needed_by: Default::default(),
         stages: Default::default(),
         inventory: Default::default(),
         departed: Default::default(),

@@ -17,7 +17,7 @@ pub struct Backward<'a> {
 impl<'a> Backward<'a> {
     /// All that the revision gets rid of.
     pub fn whole(record: &'a Record) -> Self {
-        let wanted: BTreeSet<ResourceId> = match record.intent {
+        let wanted: BTreeSet<ResourceId> = match record.intent() {
             Intent::Deploy { .. } => {
                 all_wanted(&Inputs::of(record)).into_iter().map(|it| it.id).collect()
             }
@@ -125,11 +125,9 @@ impl<'a> Backward<'a> {
 /// Data, and what it needs at any remove.
 fn kept<'a>(record: &'a Record, going: &BTreeSet<ResourceId>) -> BTreeSet<&'a ResourceId> {
     let (mut kept, mut fresh) = (BTreeSet::new(), Vec::new());
-    if deletes_data(record) {
-        return kept;
-    }
-    for (id, entry) in &record.inventory {
-        if entry.ties.retention == Retention::Keep && !record.replacing.contains(id) {
+    fresh.extend(record.needed_by.keys());
+    for (id, entry) in record.inventory.iter().filter(|_| !deletes_data(record)) {
+        if record.retention(id) == Some(Retention::Keep) && !record.replacing.contains(id) {
             fresh.push(id);
         }
         if entry.class == Class::Kept && !going.contains(id) {
@@ -148,7 +146,7 @@ fn kept<'a>(record: &'a Record, going: &BTreeSet<ResourceId>) -> BTreeSet<&'a Re
 }
 
 fn deletes_data(record: &Record) -> bool {
-    record.intent == Intent::Destroy { delete_data: true }
+    *record.intent() == Intent::Destroy { delete_data: true }
 }
 
 fn users<'a>(

@@ -3,33 +3,22 @@
 use super::Engine;
 use super::backward::Backward;
 use super::decide::may_remove;
+use super::interrupting::unconsented;
 use crate::checks::Interruption;
 use crate::record::{Class, Failure, Record, ResourceId, Retention};
+use crate::stages::is_protectable;
 use crate::store::StoreError;
 
 impl Engine {
-    /// Losses that lack consent, and deletions of what another deployment borrows.
+    /// Losses that lack consent, and deletions of what another deployment uses.
     pub(super) async fn refusals_to_remove(
         &self,
-        record: &Record,
+        record: &mut Record,
     ) -> Result<Vec<Failure>, StoreError> {
+        let in_use = self.guard_borrowed(record).await?;
         let backward = Backward::whole(record);
-        let mut refusals: Vec<Failure> =
-            backward.going.iter().filter_map(|id| lacks_consent(record, &backward, id)).collect();
-        let deleted = record.inventory.iter().filter(|(id, _)| backward.deletes(id));
-        let deleted: Vec<(&ResourceId, String)> =
-            deleted.map(|(id, it)| (id, it.fingerprint(id))).collect();
-        if deleted.is_empty() {
-            return Ok(refusals);
-        }
-        for other in self.neighbours(record).await? {
-            let borrowed = deleted.iter().filter(|(_, it)| other.borrows.contains(it));
-            refusals.extend(borrowed.map(|(id, _)| {
-                let remedy = format!("destroy {} first", other.key);
-                Failure::new(id, format!("deployment {} uses it", other.key), remedy)
-            }));
-        }
-        Ok(refusals)
+        let lacking = backward.going.iter().filter_map(|id| lacks_consent(record, &backward, id));
+        Ok(lacking.chain(in_use).collect())
     }
 }
 
@@ -44,12 +33,17 @@ fn lacks_consent(record: &Record, backward: &Backward, id: &ResourceId) -> Optio
     {
         return None;
     }
+    if record.safeguards.deletion_protection && is_protectable(entry) {
+        let reason = "the change would delete it, and it has deletionProtection";
+        let remedy = "undo the change; or first deploy deletionProtection: false without it";
+        return Some(Failure::new(id, reason, remedy));
+    }
     if !record.replacing.contains(id) {
         let remedy = format!("put it back, or consent with --allow-delete {id}");
         let failure = Failure::new(id, "the spec no longer has it, so it would be deleted", remedy);
         return (!consent.allow_delete.contains(id)).then_some(failure);
     }
-    if entry.ties.retention == Retention::Keep {
+    if record.retention(id) == Some(Retention::Keep) {
         let remedy = match entry.class {
             Class::Kept => {
                 "undo the change; or give up its data first with `keelway destroy --delete-data`"
@@ -66,25 +60,13 @@ fn lacks_consent(record: &Record, backward: &Backward, id: &ResourceId) -> Optio
 /// Such as a queue, which needs no consent to go unless jobs would go with it.
 pub(super) fn unannounced(record: &Record, interruptions: &[Interruption]) -> Vec<Failure> {
     let backward = Backward::whole(record);
-    let lacking = record.inventory.iter().filter(|(id, entry)| {
-        entry.ties.runs_jobs && backward.deletes(id) && !record.may_stop_jobs_of(id)
-    });
-    let is_given_up = |what: &str| {
-        interruptions
-            .iter()
-            .any(|it| it.what == what && it.is_final && record.may_stop_jobs_of(&it.cause))
+    let takes_jobs = |failure: &Failure| {
+        let entry = record.inventory.get(&failure.resource);
+        entry.is_some_and(|entry| entry.ties.runs_jobs) && backward.deletes(&failure.resource)
     };
-    let refusal = |(id, _): (&ResourceId, _)| {
-        let stopped: Vec<&str> = interruptions
-            .iter()
-            .filter(|it| it.cause == *id)
-            .map(|it| &*it.what)
-            .filter(|it| !is_given_up(it))
-            .collect();
-        let remedy = format!("let them finish, or consent with --allow-delete {id}");
-        (!stopped.is_empty()).then(|| {
-            Failure::new(id, format!("deleting it would stop {}", stopped.join(", ")), remedy)
-        })
+    let by_name = |failure: Failure| Failure {
+        remedy: format!("let them finish, or consent with --allow-delete {}", failure.resource),
+        ..failure
     };
-    lacking.filter_map(refusal).collect()
+    unconsented(record, interruptions).into_iter().filter(takes_jobs).map(by_name).collect()
 }

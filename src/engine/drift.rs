@@ -1,4 +1,4 @@
-//! How the cloud has come to differ from a deployment's stored spec.
+//! How the cloud has come to differ from a deployment's applied spec.
 
 use serde::Serialize;
 

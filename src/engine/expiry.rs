@@ -18,7 +18,7 @@ impl Engine {
         }
         match record.next_expiry_step() {
             // A request that waits its turn may change the time.
-            _ if record.next.is_some() => Ok(()),
+            _ if record.waiting().is_some() => Ok(()),
             _ if is_due(&record) && record.expiry().is_some_and(|it| it.announced) => {
                 self.expire(&record).await
             }
@@ -56,17 +56,19 @@ impl Engine {
             key: record.key(),
             delete_data: false,
             expect_uid: Some(record.uid.clone()),
+            expect_revision: None,
         };
-        let id = RequestId(format!("expiry-{}-{}", record.uid, record.revision));
-        let request = Request::of_command(id, self.driver, ask);
+        let id = RequestId(format!("expiry-{}-{}", record.uid, record.revision()));
+        let request = Request::of_service(id, "expiry", self.driver, ask);
         let mut held_by = self.running_work(record, expiry.at_the_latest).await;
-        if let Some(going) = self.foresee(Some(record.clone()), &request)? {
-            held_by.extend(self.refusals_to_remove(&going).await?.iter().map(|it| it.in_brief()));
+        if let Some(mut going) = self.foresee(Some(record.clone()), &request)? {
+            held_by
+                .extend(self.refusals_to_remove(&mut going).await?.iter().map(|it| it.in_brief()));
         }
         // An extension or an edit that has come in the meantime wins.
         let is_unchanged = |it: &Record| {
-            (&it.uid, it.revision, it.next_expiry_step(), &it.next)
-                == (&record.uid, record.revision, Some(expiry.at), &None)
+            (&it.uid, it.latest_revision(), it.next_expiry_step())
+                == (&record.uid, record.revision(), Some(expiry.at))
         };
         let change = |latest: Option<Record>| match latest.filter(is_unchanged) {
             Some(it) if held_by.is_empty() => Ok(self.admit(Some(it), &request)?),
@@ -85,7 +87,12 @@ impl Engine {
         if now >= until {
             return Vec::new();
         }
-        let look = within(&*self.clock, now + self.pace.budget() / 3, self.checks.running(record));
+        if record.phase.is_in_flight() && !record.revisions.is_current_applied() {
+            return vec![format!("revision {}, which may change the time", record.revision())];
+        }
+        let applied = record.as_applied();
+        let look =
+            within(&*self.clock, now + self.pace.budget() / 3, self.checks.running(&applied));
         match look.await {
             Some(Ok(running)) => running.into_iter().take(MOST_NAMED).collect(),
             Some(Err(fault)) => vec![format!("could not check what is running: {}", fault.reason)],

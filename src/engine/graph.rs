@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 
 use crate::clock::Time;
 use crate::events::Milestone;
-use crate::record::{Phase, Record, Stage, StageStatus};
+use crate::record::{Phase, Record, RevisionOutcome, Stage, StageStatus};
 use crate::stages::definition;
 
 pub fn waiting_for(milestone: Milestone) -> impl Iterator<Item = Stage> {
@@ -80,7 +80,7 @@ pub fn unheard(record: &Record, stage: Stage) -> Option<Milestone> {
 
 /// The events that one write calls for.
 pub fn news(before: Option<&Record>, after: &Record) -> Vec<Milestone> {
-    let Some(before) = before.filter(|before| before.revision == after.revision) else {
+    let Some(before) = before.filter(|before| before.revision() == after.revision()) else {
         return vec![opening(after)];
     };
     let is_done = |record: &Record, stage: Stage| {
@@ -104,6 +104,10 @@ pub fn conclude(record: &mut Record, now: Time) {
         (true, false) => Phase::Ready,
         (true, true) => Phase::Destroyed,
     };
+    if let Some(outcome) = RevisionOutcome::of(record.phase, record.revisions.is_current_applied())
+    {
+        record.revisions.end_current(outcome);
+    }
     let last = record.stages.values().filter_map(|stage| stage.finished_at).max();
     record.finished_at = last.or(Some(now));
     if record.phase == Phase::Destroyed {

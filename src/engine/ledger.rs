@@ -39,7 +39,7 @@ pub struct Transition {
 
 impl Transition {
     pub fn starts_revision(&self) -> bool {
-        let revision = |record: &Option<Record>| record.as_ref().map(|it| it.revision);
+        let revision = |record: &Option<Record>| record.as_ref().map(|it| it.revision());
         revision(&self.before) != revision(&self.after)
     }
 }
@@ -55,7 +55,8 @@ impl Engine {
         let transition = self.swap(key, change).await?;
         if let Some(after) = &transition.after {
             for milestone in graph::news(transition.before.as_ref(), after) {
-                tracing::info!(deployment = %key, revision = after.revision, "{milestone}");
+                // The alert on failures counts this message.
+                tracing::info!(deployment = %key, revision = after.revision(), "{milestone}");
                 self.bus.publish(&Notice::new(milestone, after)).await?;
             }
         }
@@ -82,6 +83,15 @@ impl Engine {
                     after: latest,
                 });
             };
+            // Only a new revision makes a record grow, so only then is room made.
+            if let Some(latest) = &latest
+                && latest.latest_revision() != record.latest_revision()
+            {
+                for revision in latest.revisions.archivable() {
+                    self.records.archive(revision).await?;
+                    record.revisions.forget(revision.number);
+                }
+            }
             if let Some(last) = latest.as_ref().map(|it| it.updated_at).max(*last_write) {
                 self.clock.sleep_until(last.min(self.clock.now()) + spacing).await;
             }

@@ -6,16 +6,20 @@
 mod admission;
 mod adoption;
 mod backward;
+mod borrowers;
 mod consent;
 mod decide;
 mod drift;
 mod expiry;
 mod graph;
+mod interrupting;
 mod ledger;
 mod neighbours;
 mod observing;
 mod patience;
 mod plan;
+mod policy;
+mod redestroy;
 #[cfg(test)]
 mod simulation;
 mod step;
@@ -80,8 +84,8 @@ impl Engine {
             self.order_before_birth(request).await?;
         }
         let removes_nothing = matches!(request.ask, Ask::Extend { .. });
-        if let Some(record) = self.foresee(current, request)?.filter(|_| !removes_nothing) {
-            let refusals = self.refusals_to_remove(&record).await?;
+        if let Some(mut record) = self.foresee(current, request)?.filter(|_| !removes_nothing) {
+            let refusals = self.refusals_to_remove(&mut record).await?;
             if !refusals.is_empty() {
                 return Err(Refusal::Losses(refusals).into());
             }
@@ -109,7 +113,7 @@ impl Engine {
             return Ok(());
         }
         let Some(record) = self.records.get(&about.key).await? else { return Ok(()) };
-        if (&record.uid, record.revision, record.driver)
+        if (&record.uid, record.revision(), record.driver)
             != (&about.uid, about.revision, self.driver)
         {
             return Ok(());
@@ -154,17 +158,17 @@ impl Engine {
     /// True if the stage needs another look.
     async fn advance(&self, record: Record, stage: Stage) -> Result<bool, EngineError> {
         let now = self.clock.now();
-        if record.next.is_some() {
+        if record.waiting().is_some() {
             // Any write lets the waiting request start, once no lease is left.
             if !record.is_leased(now) {
-                self.commit(&record.key(), |it| Ok(it.filter(|it| it.next.is_some()))).await?;
+                self.commit(&record.key(), |it| Ok(it.filter(|it| it.waiting().is_some()))).await?;
             }
             return Ok(true);
         }
         if record.stages.get(&stage).is_some_and(|it| it.is_leased(now)) {
             return Ok(true);
         }
-        let span = tracing::info_span!("step", deployment = %record.key(), revision = record.revision, %stage);
+        let span = tracing::info_span!("step", deployment = %record.key(), revision = record.revision(), %stage);
         Step::new(self, record, stage).run().instrument(span).await
     }
 

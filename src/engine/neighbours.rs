@@ -13,7 +13,7 @@ use crate::store::StoreError;
 impl Engine {
     /// With the destroyed ones, which still own what they kept.
     pub(super) async fn other_owners(&self, record: &Record) -> Result<Vec<Summary>, StoreError> {
-        let mut all = self.records.list(Some(&record.spec.project)).await?.deployments;
+        let mut all = self.records.list(Some(&record.spec().project)).await?.deployments;
         all.retain(|other| other.key != record.key());
         Ok(all)
     }
@@ -41,7 +41,8 @@ impl Engine {
         for ((name, uid), places) in others {
             let Ok(name) = name.parse() else { continue };
             let here =
-                match self.records.get(&Key { project: record.spec.project.clone(), name }).await {
+                match self.records.get(&Key { project: record.spec().project.clone(), name }).await
+                {
                     Err(StoreError::Unreadable { .. }) => None,
                     found => found?.filter(|it| it.uid.0 == uid).map(|_| self.records.place()),
                 };

@@ -50,7 +50,7 @@ pub fn endure(
 pub fn lacks_target_api(fault: &Fault, record: &Record) -> bool {
     let FaultClass::ApiDisabled { consumer } = &fault.class else { return false };
     let number = record.choices.project_number.as_deref();
-    consumer.as_deref().is_none_or(|it| it == &*record.spec.project || Some(it) == number)
+    consumer.as_deref().is_none_or(|it| it == &*record.spec().project || Some(it) == number)
 }
 
 fn delay(tries: u32, pace: &Pace) -> Duration {

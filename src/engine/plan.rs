@@ -2,27 +2,26 @@
 //! refuses, a deploy refuses before it changes anything.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use futures::future::OptionFuture;
 use futures::join;
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::backward::{Backward, with_users};
 use super::consent::unannounced;
 use super::decide::{Decision, Goal, decide, may_remove};
+use super::interrupting::{unconsented, unread};
 use super::observing::{EarlyLook, Seen};
 use super::patience::lacks_target_api;
 use super::{Engine, EngineError, Refusal};
 use crate::checks::Interruption;
-use crate::clock::{Time, to_the_minute, within};
+use crate::clock::{Time, to_the_minute};
 use crate::cloud::{Fault, FaultClass};
 use crate::record::{
     Amount, Check, CheckResult, Class, Entry, Failure, Intent, Phase, Record, Request, ResourceId,
     Stage,
 };
-use crate::resources::{Change, Claim, Health, Impact, Wanted, differences};
+use crate::resources::{Change, Claim, Health, Impact, Wanted};
 use crate::stages::{Inputs, all_wanted};
 use crate::store::StoreError;
 
@@ -60,11 +59,20 @@ pub struct Plan {
     /// Nodes, and accelerators by model.
     pub totals: BTreeMap<String, Total>,
     pub interruptions: Vec<Interruption>,
+    /// The pods that are stopped, by `what` of their interruption.
+    #[serde(rename = "interruptedPods")]
+    pub interrupted_pods: BTreeMap<String, BTreeSet<String>>,
     /// Those that apply to this revision.
     pub checks: BTreeMap<Check, CheckResult>,
     /// Any of these stops a deploy.
     pub problems: Vec<Failure>,
     pub warnings: Vec<String>,
+    /// Running work that the request does not give up. A yes on a terminal does.
+    #[serde(rename = "needsConsent")]
+    pub unconsented: Vec<Failure>,
+    /// Why it is not known what is running.
+    #[serde(skip)]
+    pub(super) unread_work: Option<Fault>,
     #[serde(skip)]
     pub(super) replacing: BTreeSet<ResourceId>,
     /// What cannot be judged yet, such as for lack of an API in the target project.
@@ -80,17 +88,15 @@ pub struct Total {
     pub after: Amount,
 }
 
-/// A plan must not hang on a cluster whose API is down.
-const LONGEST_LOOK_INSIDE: Duration = Duration::from_secs(15);
-
 impl Engine {
     pub async fn plan(&self, request: &Request) -> Result<Plan, EngineError> {
         let current = self.records.get(&request.ask.key()).await?;
-        let stored = current.as_ref().map(|it| json!(it.spec));
-        let is_ready = current.as_ref().is_some_and(|it| it.phase == Phase::Ready);
-        let mut record = self.foresee(current, request)?.ok_or(Refusal::IdReused)?;
+        let mut record = self.foresee(current.clone(), request)?.ok_or(Refusal::IdReused)?;
         // The checks seldom choose anew for a spec that is deployed, so the reads need not wait.
-        let is_unedited = is_ready && !record.is_destroy() && stored == Some(json!(record.spec));
+        let is_unedited = !record.is_destroy()
+            && current
+                .as_ref()
+                .is_some_and(|it| it.phase == Phase::Ready && it.spec() == record.spec());
         let early = OptionFuture::from(is_unedited.then(|| self.look_early(record.clone())));
         let (early, Plan { checks, mut problems, mut warnings, .. }) =
             join!(early, self.run_checks(&mut record));
@@ -113,6 +119,11 @@ impl Engine {
                 }),
             }
         }
+        plan.add_policy_changes(current.as_ref(), &record);
+        if let Some(under_way) = current.filter(|it| it.phase == Phase::Deploying) {
+            plan.add_what_is_under_way(&under_way, &record);
+        }
+        record.apply();
         let now = self.clock.now();
         if let Some(announcement) = record.announcement(now).filter(|it| it.due != it.of)
             && record.expiry().is_some_and(|it| !it.announced)
@@ -123,9 +134,6 @@ impl Engine {
         plan.checks = checks;
         plan.problems.splice(..0, problems);
         plan.warnings.splice(..0, warnings);
-        if plan.items.is_empty() {
-            plan.items.extend(stored.and_then(|stored| edit_of_the_record(&stored, &record)));
-        }
         Ok(plan)
     }
 
@@ -162,7 +170,7 @@ impl Engine {
         record: &Record,
         early: Option<EarlyLook>,
     ) -> Result<(Vec<Wanted>, Plan), StoreError> {
-        let wanted: Vec<Wanted> = match record.intent {
+        let wanted: Vec<Wanted> = match record.intent() {
             Intent::Deploy { .. } => all_wanted(&Inputs::of(record)),
             Intent::Destroy { .. } => Vec::new(),
         };
@@ -189,41 +197,101 @@ impl Engine {
         let (wanted, mut plan) = self.survey(record, early).await?;
         plan.replacing = with_users(&record.inventory, std::mem::take(&mut plan.replacing));
         plan.replacing.retain(|id| wanted.iter().any(|it| it.id == *id));
-        let record = Record { replacing: plan.replacing.clone(), ..record.clone() };
+        let mut record = Record { replacing: plan.replacing.clone(), ..record.clone() };
         for wanted in
             wanted.iter().filter(|it| record.replacing.contains(&it.id) && !it.ties.hidden)
         {
             plan.replace_along(wanted);
         }
-        plan.items.splice(..0, removals(&record));
-        plan.problems.extend(self.refusals_to_remove(&record).await?);
+        plan.problems.extend(self.refusals_to_remove(&mut record).await?);
         plan.totals = totals(&record, &wanted);
-        self.add_interruptions(&record, &mut plan).await;
+        let removals_so_far = removals(&record);
+        let all = plan.items.iter().chain(&removals_so_far);
+        let disturbed = all.filter(|item| item.disturbs()).map(|item| item.resource.clone());
+        let (found, fault) = self.disruption(&record, &disturbed.collect()).await;
+        plan.add_interruptions(&record, found.interruptions, fault);
+        for (id, entry) in found.user_data {
+            record.inventory.entry(id).or_insert(entry);
+        }
+        plan.items.splice(..0, removals(&record));
         Ok(plan)
     }
+}
 
-    async fn add_interruptions(&self, record: &Record, plan: &mut Plan) {
-        let disturbs = |item: &&PlanItem| {
-            matches!(item.action, Action::Delete | Action::Replace | Action::Release)
-                || item.changes.iter().any(|it| it.impact == Impact::Restart)
-        };
-        let disturbed = plan.items.iter().filter(disturbs).map(|it| it.resource.clone()).collect();
-        let limit = self.clock.now() + LONGEST_LOOK_INSIDE;
-        let found =
-            within(&*self.clock, limit, self.checks.interruptions(record, &disturbed)).await;
-        match found
-            .unwrap_or_else(|| Err(Fault::new(FaultClass::Transient, "no answer came in time")))
-        {
-            Ok(found) => plan.interruptions = found,
-            Err(fault) => {
-                plan.warnings.push(format!("could not check what is running: {}", fault.reason))
-            }
-        }
-        plan.problems.extend(unannounced(record, &plan.interruptions));
+impl PlanItem {
+    fn disturbs(&self) -> bool {
+        matches!(self.action, Action::Delete | Action::Replace | Action::Release)
+            || self.changes.iter().any(|change| change.impact == Impact::Restart)
+    }
+
+    /// Whether whoever agreed to `shown` has agreed to this.
+    fn is_covered_by(&self, shown: &Self) -> bool {
+        let is_shown =
+            |change: &Change| shown.changes.iter().any(|it| it.digest() == change.digest());
+        let is_removal = matches!(self.action, Action::Delete | Action::Keep | Action::Release);
+        self.action == shown.action
+            && (is_removal || self.action == Action::Unknown || self.summary == shown.summary)
+            && self.changes.iter().all(is_shown)
     }
 }
 
 impl Plan {
+    /// What it would do that the earlier plan of the same request did not show.
+    pub fn beyond(&self, shown: &Self) -> Vec<String> {
+        let earlier: BTreeMap<_, _> =
+            shown.items.iter().map(|item| (&item.resource, item)).collect();
+        let is_new = |item: &&PlanItem| {
+            earlier.get(&item.resource).is_none_or(|shown| !item.is_covered_by(shown))
+        };
+        let items = self.items.iter().filter(is_new);
+        let work = self.work();
+        let stopped: Vec<String> =
+            work.difference(&shown.work()).map(|what| format!("interrupt {what}")).collect();
+        items.map(|item| format!("{} {}", item.action, item.resource)).chain(stopped).collect()
+    }
+
+    /// The running work that it stops.
+    pub fn work(&self) -> BTreeSet<String> {
+        let work = self.interruptions.iter().filter(|found| found.is_work);
+        work.map(|found| found.what.clone()).collect()
+    }
+
+    fn add_interruptions(
+        &mut self,
+        record: &Record,
+        found: Vec<Interruption>,
+        fault: Option<Fault>,
+    ) {
+        (self.unconsented, self.unread_work) =
+            (unconsented(record, &found), fault.as_ref().map(unread));
+        match &self.unread_work {
+            Some(fault) => self.warnings.push(fault.reason.clone()),
+            None => self.problems.extend(unannounced(record, &found)),
+        }
+        let problems = &self.problems;
+        self.unconsented.retain(|it| problems.iter().all(|other| other.reason != it.reason));
+        for Interruption { what, pods, .. } in found.iter().filter(|it| !it.pods.is_empty()) {
+            self.interrupted_pods.entry(what.clone()).or_default().extend(pods.iter().cloned());
+        }
+        self.interruptions = found;
+    }
+
+    /// A deploy goes on making things until a destroy takes over, and those go too.
+    fn add_what_is_under_way(&mut self, under_way: &Record, record: &Record) {
+        if !record.is_destroy() {
+            return;
+        }
+        let mut later = record.clone();
+        for wanted in all_wanted(&Inputs::of(under_way)) {
+            let class = decide(Goal::Present(&wanted), None, None, &record.uid).1;
+            later.inventory.entry(wanted.id.clone()).or_insert_with(|| wanted.entry(class));
+        }
+        let unmade = removals(&later).into_iter();
+        let unmade = unmade.filter(|item| !record.inventory.contains_key(&item.resource));
+        let summary = || "if the deploy under way has made it by then".to_owned();
+        self.items.extend(unmade.map(|item| PlanItem { summary: summary(), ..item }));
+    }
+
     fn add(&mut self, record: &Record, wanted: &Wanted, seen: &Seen, now: Time) {
         let (id, entry) = (&wanted.id, record.inventory.get(&wanted.id));
         let seen = match seen {
@@ -334,17 +402,6 @@ fn totals(record: &Record, wanted: &[Wanted]) -> BTreeMap<String, Total> {
     totals
 }
 
-/// Such as `deletionProtection` or `onDestroy`, which must not read as "no changes".
-fn edit_of_the_record(stored: &Value, record: &Record) -> Option<PlanItem> {
-    let spec = json!(record.spec);
-    (spec != *stored).then(|| PlanItem {
-        resource: ResourceId::new("spec", &record.spec.name),
-        action: Action::Update,
-        summary: "only the stored spec changes".to_owned(),
-        changes: differences(&spec, stored, ""),
-    })
-}
-
 fn item(wanted: &Wanted, action: Action, changes: Vec<Change>) -> PlanItem {
     PlanItem { resource: wanted.id.clone(), action, summary: wanted.summary.clone(), changes }
 }
@@ -364,7 +421,10 @@ fn removals(record: &Record) -> Vec<PlanItem> {
                 Class::Shared if !backward.vanishes(id) => Action::Release,
                 _ => Action::Delete,
             };
-            PlanItem { resource: id.clone(), action, summary: String::new(), changes: Vec::new() }
+            let needed_by = record.needed_by.get(id);
+            let summary = needed_by.map(|key| format!("the data that {key} keeps needs it"));
+            let (resource, summary) = (id.clone(), summary.unwrap_or_default());
+            PlanItem { resource, action, summary, changes: Vec::new() }
         })
         .collect();
     items.sort_by_key(|item| item.action);

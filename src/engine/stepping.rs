@@ -1,7 +1,9 @@
 //! One stage from start to end, for a caller that does the ordering itself.
 
 use super::{Engine, EngineError, graph};
-use crate::record::{Ask, Consent, Driver, Intent, Key, Record, Request, Stage, StageStatus};
+use crate::record::{
+    Ask, Consent, Driver, Intent, Key, Record, Request, Revision, Stage, StageStatus,
+};
 use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
@@ -46,14 +48,14 @@ impl Engine {
         loop {
             let record = self.records.get(&key).await?;
             let record = record.ok_or_else(|| StepRefusal::NotBegun(key.clone()))?;
-            let is_ours = |next: &Request| next.id == request.id;
+            let is_ours = |waiting: &Revision| waiting.request == request.id;
             if record.driver != Driver::Stepped && !record.phase.is_in_flight() {
                 return Err(StepRefusal::NotBegun(key).into());
             }
-            if record.driver != Driver::Stepped || !record.next.as_ref().is_none_or(is_ours) {
+            if record.driver != Driver::Stepped || !record.waiting().is_none_or(is_ours) {
                 return Err(StepRefusal::TakenOver(key).into());
             }
-            if record.next.is_none() {
+            if record.waiting().is_none() {
                 check_turn(&record, stage, &request.ask)?;
                 if !has_run && record.failures().any(|(it, _)| it == stage) {
                     return Err(StepRefusal::FailedEarlier(stage).into());
@@ -79,11 +81,11 @@ impl Engine {
 
 fn check_turn(record: &Record, stage: Stage, ask: &Ask) -> Result<(), StepRefusal> {
     let (Ask::Deploy { spec, consent, .. }, Intent::Deploy { consent: admitted }) =
-        (ask, &record.intent)
+        (ask, record.intent())
     else {
         return Err(StepRefusal::TakenOver(record.key()));
     };
-    if **spec != record.spec {
+    if **spec != *record.spec() {
         return Err(StepRefusal::OtherSpec);
     }
     if consent != admitted && *consent != Consent::default() {

@@ -1,4 +1,4 @@
-//! Makes up for lost events and timers, and minds expiries.
+//! Makes up for lost events and timers, minds expiries, and tries failed destroys again.
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
@@ -32,6 +32,12 @@ impl Engine {
             .iter()
             .filter(|it| it.next_expiry_step.is_some_and(|it| it <= soon));
         each(expiring.map(|it| (&it.key, self.mind_expiry(&it.key))).collect()).await;
+        let failed = listing.deployments.iter().filter(|summary| {
+            let due = summary.failed_destroy.map(|failed| self.retry_time(failed));
+            summary.driver == self.driver && due.is_some_and(|due| due <= self.clock.now())
+        });
+        each(failed.map(|summary| (&summary.key, self.retry_destroy(&summary.key))).collect())
+            .await;
         each(unfinished.iter().map(|it| (&it.key, self.nudge(&it.key, last_start))).collect())
             .await;
         woken

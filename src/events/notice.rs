@@ -89,7 +89,7 @@ impl Notice {
         let (key, uid) = (record.key(), record.uid.clone());
         Self {
             milestone,
-            about: About { key, uid, revision: record.revision, expires_at: None, timer: None },
+            about: About { key, uid, revision: record.revision(), expires_at: None, timer: None },
         }
     }
 

@@ -41,6 +41,15 @@ pub struct DeployData {
     /// Resources, as KIND/NAME, that may be deleted because the spec drops them.
     #[serde(default)]
     allow_delete: BTreeSet<ResourceId>,
+    /// Running work may be stopped. Naming a resource above covers the work on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    allow_interrupt: bool,
+    /// Only this work may be stopped, each as `what` in a plan's `interruptions`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    allow_interrupt_of: BTreeSet<String>,
+    /// It only puts back what drifted, so it lifts neither deletionProtection nor an accepted `onDestroy: keep`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    repair: bool,
     /// Take over what has a wanted name and belongs to no deployment.
     #[serde(default)]
     adopt: bool,
@@ -61,9 +70,12 @@ pub struct DeployData {
 pub struct DestroyData {
     project: ProjectId,
     name: Name,
-    /// Also delete buckets, volumes and registries.
+    /// Also delete buckets, volumes, registries and the disks of users' claims.
     #[serde(default)]
     delete_data: bool,
+    /// Refuse unless the deployment is at this revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    expect_revision: Option<u64>,
     /// Refuse unless the deployment has this uid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     expect_uid: Option<Uid>,
@@ -84,27 +96,26 @@ pub struct ExtendData {
 
 pub fn request_message(request: &Request) -> PubsubMessage {
     let (name, data) = match request.ask.clone() {
-        Ask::Deploy {
-            spec,
-            consent: Consent { allow_replace, allow_delete, adopt, waive, reacquire },
-            expect_revision,
-        } => {
-            let spec = Some(json!(spec));
+        Ask::Deploy { spec, consent, expect_revision } => {
             let data = DeployData {
-                spec,
-                allow_replace,
-                allow_delete,
-                adopt,
-                waive,
-                reacquire,
+                spec: Some(json!(spec)),
+                allow_replace: consent.allow_replace,
+                allow_delete: consent.allow_delete,
+                allow_interrupt: consent.allow_interrupt,
+                allow_interrupt_of: consent.allow_interrupt_of,
+                repair: consent.repair,
+                adopt: consent.adopt,
+                waive: consent.waive,
+                reacquire: consent.reacquire,
                 expect_revision,
                 ..DeployData::default()
             };
             (DEPLOY, json!(data))
         }
-        Ask::Destroy { key: Key { project, name }, delete_data, expect_uid } => {
-            (DESTROY, json!(DestroyData { project, name, delete_data, expect_uid }))
-        }
+        Ask::Destroy { key: Key { project, name }, delete_data, expect_uid, expect_revision } => (
+            DESTROY,
+            json!(DestroyData { project, name, delete_data, expect_revision, expect_uid }),
+        ),
         Ask::Extend { key: Key { project, name }, by, expect_uid } => {
             (EXTEND, json!(ExtendData { project, name, by, expect_uid }))
         }
@@ -126,8 +137,9 @@ pub fn read_request(delivery: &Delivery) -> Result<Reading, String> {
             return read_data::<DeployData>(data)?.read();
         }
         Content::Event { ty, data } if *ty == event_type(DESTROY) => {
-            let DestroyData { project, name, delete_data, expect_uid } = read_data(data)?;
-            Ask::Destroy { key: Key { project, name }, delete_data, expect_uid }
+            let DestroyData { project, name, delete_data, expect_revision, expect_uid } =
+                read_data(data)?;
+            Ask::Destroy { key: Key { project, name }, delete_data, expect_uid, expect_revision }
         }
         Content::Event { ty, data } if *ty == event_type(EXTEND) => {
             let ExtendData { project, name, by, expect_uid } = read_data(data)?;
@@ -171,19 +183,7 @@ pub fn read_object(key: &Key, bytes: &[u8]) -> Result<Reading, String> {
 
 impl DeployData {
     fn read(self) -> Result<Reading, String> {
-        let Self {
-            spec,
-            stack,
-            inputs,
-            name,
-            allow_replace,
-            allow_delete,
-            adopt,
-            waive,
-            reacquire,
-            expect_revision,
-            ..
-        } = self;
+        let Self { spec, stack, inputs, name, expect_revision, .. } = self;
         let (spec, notes) = match (spec, inputs) {
             (Some(spec), None) if stack.is_none() && name.is_none() => {
                 (spec::parse("data.spec", spec.to_string().as_bytes()).map_err(in_words)?, Vec::new())
@@ -197,7 +197,16 @@ impl DeployData {
             }
             _ => return Err("the request does not say what to deploy\n  remedy: give either `spec`, or `stack` and `inputs`".to_owned()),
         };
-        let consent = Consent { allow_replace, allow_delete, adopt, waive, reacquire };
+        let consent = Consent {
+            allow_replace: self.allow_replace,
+            allow_delete: self.allow_delete,
+            allow_interrupt: self.allow_interrupt,
+            allow_interrupt_of: self.allow_interrupt_of,
+            repair: self.repair,
+            adopt: self.adopt,
+            waive: self.waive,
+            reacquire: self.reacquire,
+        };
         Ok(Reading { ask: Ask::Deploy { spec: Box::new(spec), consent, expect_revision }, notes })
     }
 }

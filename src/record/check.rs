@@ -29,6 +29,7 @@ pub enum Check {
     Version,
     Ranges,
     Cluster,
+    Location,
 }
 
 /// The worst of what a check came to counts, and later ones here are worse.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Record;
 use crate::clock::{Time, between, to_the_minute};
+use crate::spec::Expiry;
 
 /// Two sweeps. A step that is due within it gets a timer, and one that is late by less counts as on time.
 pub const SWEEP_HORIZON: Duration = Duration::from_mins(10);
@@ -67,16 +68,20 @@ impl fmt::Display for ExpiryView<'_> {
 }
 
 impl Record {
+    fn expiry_in_force(&self) -> Option<&Expiry> {
+        let applies = !self.is_destroy() && !self.safeguards.deletion_protection;
+        self.deployed_spec().unwrap_or(self.spec()).expiry.as_ref().filter(|_| applies)
+    }
+
     fn nominal_expiry(&self) -> Option<Time> {
-        let applies = !self.is_destroy() && !self.spec.deletion_protection;
-        let after = self.spec.expiry.as_ref().filter(|_| applies)?.after.duration();
+        let after = self.expiry_in_force()?.after.duration();
         let extended = Duration::from_secs(self.lifetime.extended_seconds).min(LONGEST_EXTENSION);
         Some(self.lifetime.created_at.unwrap_or(self.started_at) + after + extended)
     }
 
     /// None if it does not expire.
     pub fn expiry(&self) -> Option<ExpiryView<'_>> {
-        let (nominal, expiry) = (self.nominal_expiry()?, self.spec.expiry.as_ref()?);
+        let (nominal, expiry) = (self.nominal_expiry()?, self.expiry_in_force()?);
         let announced = self.lifetime.announced.filter(|it| it.of == nominal);
         let at = announced.map_or(nominal, |it| it.due);
         Some(ExpiryView {
@@ -89,17 +94,24 @@ impl Record {
 
     /// When its expiry next needs attention.
     pub fn next_expiry_step(&self) -> Option<Time> {
-        let (view, expiry) = (self.expiry()?, self.spec.expiry.as_ref()?);
+        let (view, expiry) = (self.expiry()?, self.expiry_in_force()?);
         Some(if view.announced { view.at } else { view.at - expiry.notice() })
     }
 
     /// A time that is too near or past, as when `expiry` is added late, gets the whole notice. An
     /// extension does not, as its sender has had one.
     pub fn announcement(&self, now: Time) -> Option<Announcement> {
-        let (of, notice) = (self.nominal_expiry()?, self.spec.expiry.as_ref()?.notice());
+        let (of, notice) = (self.nominal_expiry()?, self.expiry_in_force()?.notice());
         let is_late =
             now > of || (self.lifetime.announced.is_none() && now + notice > of + SWEEP_HORIZON);
         Some(Announcement { of, due: if is_late { now + notice } else { of } })
+    }
+
+    /// Or a later edit that brings the old time back would get no notice.
+    pub fn drop_stale_announcement(&mut self) {
+        if self.expiry().is_none_or(|expiry| !expiry.announced) {
+            (self.lifetime.announced, self.lifetime.held_by) = (None, Vec::new());
+        }
     }
 
     /// From when it is due, or from now if that has passed.

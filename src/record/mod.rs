@@ -5,9 +5,12 @@ mod choices;
 mod inventory;
 mod leftovers;
 mod lifetime;
+mod migration;
 mod outputs;
 mod progress;
 mod request;
+mod revision;
+mod safeguards;
 mod sourcing;
 mod status;
 mod summary;
@@ -25,15 +28,18 @@ pub use choices::*;
 pub use inventory::*;
 pub use leftovers::*;
 pub use lifetime::*;
+pub use migration::OpenError;
 pub use outputs::*;
 pub use progress::*;
 pub use request::*;
+pub use revision::*;
+pub use safeguards::Safeguards;
 pub use sourcing::*;
 pub use status::Status;
-pub use summary::Summary;
+pub use summary::{FailedDestroy, Summary};
 
 /// Raise this with any change that an older build would misread or lose on rewriting.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
@@ -99,14 +105,6 @@ pub enum Driver {
     Stepped,
 }
 
-/// What the current revision is for.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "action", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Intent {
-    Deploy { consent: Consent },
-    Destroy { delete_data: bool },
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -114,13 +112,11 @@ pub struct Record {
     pub uid: Uid,
     /// The store that holds it. New resources name it, so that others can find their record.
     pub place: String,
-    pub revision: u64,
+    pub revisions: Revisions,
+    pub safeguards: Safeguards,
+    /// Of the current revision.
     pub phase: Phase,
     pub driver: Driver,
-    pub intent: Intent,
-    pub spec: Spec,
-    /// A request that waits for the handlers of this revision to put down their leases.
-    pub next: Option<Request>,
     pub requests: Vec<Admitted>,
     /// When the last of them was sent. An earlier one that arrives later is refused.
     pub last_sent_at: Option<Time>,
@@ -135,6 +131,9 @@ pub struct Record {
     pub choices: Choices,
     /// What the backward pass removes although the spec still wants it.
     pub replacing: BTreeSet<ResourceId>,
+    /// What stays although it is no longer wanted, by the other deployment whose kept data needs it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub needed_by: BTreeMap<ResourceId, Key>,
     pub stages: BTreeMap<Stage, StageRecord>,
     pub inventory: Inventory,
     /// What has left the inventory in this revision, or in the tries of this destroy.
@@ -147,47 +146,77 @@ pub struct Record {
 
 impl Record {
     pub fn key(&self) -> Key {
-        Key::of(&self.spec)
+        Key::of(self.spec())
+    }
+
+    /// The current revision's number.
+    pub fn revision(&self) -> u64 {
+        self.revisions.current().number
+    }
+
+    /// The current revision's, which preflight may not have passed. See `applied_spec`.
+    pub fn spec(&self) -> &Spec {
+        &self.revisions.current().spec
+    }
+
+    pub fn intent(&self) -> &Intent {
+        &self.revisions.current().intent
+    }
+
+    pub fn waiting(&self) -> Option<&Revision> {
+        self.revisions.waiting()
     }
 
     pub fn is_destroy(&self) -> bool {
-        matches!(self.intent, Intent::Destroy { .. })
+        self.revisions.current().is_destroy()
     }
 
     /// Counts a request that waits its turn. `expectRevision` is held against this.
     pub fn latest_revision(&self) -> u64 {
-        self.revision + u64::from(self.next.is_some())
+        self.revisions.requested().number
+    }
+
+    /// What the cloud was last made to match, or else all that has been asked for.
+    pub fn applied_spec(&self) -> &Spec {
+        self.revisions.applied().map_or(self.spec(), |applied| &applied.spec)
+    }
+
+    /// The applied spec, unless there is none or what it made has been destroyed.
+    pub fn deployed_spec(&self) -> Option<&Spec> {
+        let applied = self.revisions.applied()?;
+        (applied.outcome != Some(RevisionOutcome::Destroyed)).then_some(&applied.spec)
+    }
+
+    /// For reading the cloud as it should be now. It is never stored.
+    pub fn as_applied(&self) -> Self {
+        Self { revisions: self.revisions.rewound(), ..self.clone() }
     }
 
     /// What was last asked for, if it is not done yet. It holds only for the record as it is now.
     pub fn unfinished_ask(&self) -> Option<Ask> {
-        let expect_revision = Some(self.latest_revision());
-        Some(match (self.next.clone().map(|it| it.ask), self.intent.clone()) {
-            (Some(Ask::Deploy { spec, consent, .. }), _) => {
-                Ask::Deploy { spec, consent, expect_revision }
-            }
-            (Some(destroy), _) => destroy,
-            _ if matches!(self.phase, Phase::Ready | Phase::Destroyed) => return None,
-            (None, Intent::Deploy { mut consent }) => {
+        if self.waiting().is_none() && matches!(self.phase, Phase::Ready | Phase::Destroyed) {
+            return None;
+        }
+        let Revision { number, intent, spec, .. } = self.revisions.requested().clone();
+        let expect_revision = Some(number);
+        Some(match intent {
+            Intent::Deploy { mut consent } => {
                 // Once preflight has acted on it, a repeat would give up what was obtained since.
-                if self
-                    .stages
-                    .get(&Stage::Preflight)
-                    .is_some_and(|it| it.status == StageStatus::Done)
-                {
+                if self.waiting().is_none() && self.revisions.is_current_applied() {
                     consent.reacquire.clear();
                 }
-                Ask::Deploy { spec: Box::new(self.spec.clone()), consent, expect_revision }
+                Ask::Deploy { spec: Box::new(spec), consent, expect_revision }
             }
-            (None, Intent::Destroy { delete_data }) => {
-                Ask::Destroy { key: self.key(), delete_data, expect_uid: Some(self.uid.clone()) }
+            Intent::Destroy { delete_data } => {
+                let expect_uid = Some(self.uid.clone());
+                Ask::Destroy { key: self.key(), delete_data, expect_uid, expect_revision }
             }
         })
     }
 
     /// None for a destroy.
     pub fn consent(&self) -> Option<&Consent> {
-        match &self.intent {
+        match self.intent() {
             Intent::Deploy { consent } => Some(consent),
             Intent::Destroy { .. } => None,
         }
@@ -197,13 +226,9 @@ impl Record {
         self.consent().is_some_and(|it| it.adopt)
     }
 
+    /// A destroy is its own consent.
     pub fn may_stop_jobs_of(&self, id: &ResourceId) -> bool {
-        match &self.intent {
-            Intent::Deploy { consent } => {
-                consent.allow_delete.contains(id) || consent.allow_replace.contains(id)
-            }
-            Intent::Destroy { .. } => true,
-        }
+        self.consent().is_none_or(|consent| consent.allow_interrupt || consent.names(id))
     }
 
     pub fn failures(&self) -> impl Iterator<Item = (Stage, &Failure)> {

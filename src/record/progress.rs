@@ -166,6 +166,9 @@ pub struct Failure {
     pub need: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub have: Option<String>,
+    /// The same request may succeed later. The service tries such a destroy again by itself.
+    #[serde(default, rename = "mayPass", skip_serializing_if = "std::ops::Not::not")]
+    pub may_pass: bool,
 }
 
 impl Failure {
@@ -175,7 +178,7 @@ impl Failure {
         remedy: impl Into<String>,
     ) -> Self {
         let (resource, reason, remedy) = (resource.clone(), reason.into(), remedy.into());
-        Self { resource, reason, remedy, check: None, need: None, have: None }
+        Self { resource, reason, remedy, check: None, need: None, have: None, may_pass: false }
     }
 
     /// On one line, without the remedy.

@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Driver, Key, ResourceId, Uid};
+use super::{Check, Driver, Intent, Key, ResourceId, Uid};
 use crate::clock::Time;
 use crate::spec::{Name, ProjectId, Span, Spec};
 
@@ -20,11 +20,13 @@ impl fmt::Display for RequestId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     pub id: RequestId,
     /// The CloudEvent's. An id is unique only within its source.
     pub source: String,
+    /// Who sent it, where more is known than its source.
+    pub sender: Option<String>,
     pub origin: Origin,
     pub driver: Driver,
     pub ask: Ask,
@@ -34,13 +36,18 @@ impl Request {
     pub const COMMAND_SOURCE: &str = "//keelway/cli";
 
     pub fn of_command(id: RequestId, driver: Driver, ask: Ask) -> Self {
-        Self { id, source: Self::COMMAND_SOURCE.to_owned(), origin: Origin::Command, driver, ask }
+        let source = Self::COMMAND_SOURCE.to_owned();
+        Self { id, source, sender: None, origin: Origin::Command, driver, ask }
+    }
+
+    /// One that the service makes of itself, for its expiry or its sweep.
+    pub fn of_service(id: RequestId, part: &str, driver: Driver, ask: Ask) -> Self {
+        Self { sender: Some(format!("//keelway/{part}")), ..Self::of_command(id, driver, ask) }
     }
 }
 
 /// How a request came, which tells whether a later one has overtaken it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "via", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Origin {
     Command,
     Message {
@@ -74,6 +81,8 @@ pub enum Ask {
         key: Key,
         delete_data: bool,
         expect_uid: Option<Uid>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        expect_revision: Option<u64>,
     },
     /// It only moves the expiry, and starts no revision.
     Extend {
@@ -88,6 +97,19 @@ impl Ask {
         match self {
             Self::Deploy { spec, .. } => Key::of(spec),
             Self::Destroy { key, .. } | Self::Extend { key, .. } => key.clone(),
+        }
+    }
+
+    /// The intent and the spec of the revision that it makes, if it makes one.
+    pub fn revision_over(&self, applied: &Spec) -> Option<(Intent, Spec)> {
+        match self {
+            Self::Deploy { spec, consent, .. } => {
+                Some((Intent::Deploy { consent: consent.clone() }, Spec::clone(spec)))
+            }
+            Self::Destroy { delete_data, .. } => {
+                Some((Intent::Destroy { delete_data: *delete_data }, applied.clone()))
+            }
+            Self::Extend { .. } => None,
         }
     }
 }
@@ -106,6 +128,21 @@ pub struct Consent {
     /// Pools that start again from their first choice of capacity and zone.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub reacquire: BTreeSet<Name>,
+    /// Any running work may be stopped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_interrupt: bool,
+    /// The work that a plan listed, and that its reader agreed to stop.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub allow_interrupt_of: BTreeSet<String>,
+    /// It only puts back what drifted, so it lifts no safeguard.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repair: bool,
+}
+
+impl Consent {
+    pub fn names(&self, id: &ResourceId) -> bool {
+        self.allow_delete.contains(id) || self.allow_replace.contains(id)
+    }
 }
 
 /// A request that was accepted, remembered so that a repeat of it changes nothing.
@@ -114,7 +151,7 @@ pub struct Admitted {
     pub id: RequestId,
     pub source: String,
     pub digest: String,
-    /// None while it waits its turn, and for good if a later request took that turn.
+    /// The revision that it made or carried on. An extension has none.
     pub revision: Option<u64>,
 }
 

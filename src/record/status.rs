@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     Attempt, DestroyReceipt, Driver, ExpiryView, Failure, Key, Outputs, Phase, Record, ResourceId,
-    Source, Stage, StageStatus, Uid,
+    RevisionOutcome, Source, Stage, StageStatus, Uid,
 };
 use crate::clock::Time;
 
@@ -19,7 +19,16 @@ pub struct Status<'a> {
     location: &'a str,
     uid: &'a Uid,
     phase: Phase,
+    /// The one that `phase` and `stages` are about.
     revision: u64,
+    /// What came of that revision, once it has ended.
+    outcome: Option<RevisionOutcome>,
+    /// The latest that was accepted. It may be waiting its turn.
+    requested_revision: u64,
+    /// The latest that was allowed to change the cloud. `get` and `drift` go by it.
+    applied_revision: Option<u64>,
+    /// It holds from when a request for it is accepted, until a revision without it is applied.
+    deletion_protection: bool,
     driver: Driver,
     #[schemars(with = "String")]
     started_at: Time,
@@ -91,10 +100,14 @@ impl Record {
         });
         Status {
             key: self.key(),
-            location: &self.spec.location,
+            location: &self.applied_spec().location,
             uid: &self.uid,
             phase: self.phase,
-            revision: self.revision,
+            revision: self.revision(),
+            outcome: self.revisions.current().outcome,
+            requested_revision: self.latest_revision(),
+            applied_revision: self.revisions.applied().map(|applied| applied.number),
+            deletion_protection: self.safeguards.deletion_protection,
             driver: self.driver,
             started_at: self.started_at,
             finished_at: self.finished_at,

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Class, Driver, IntakeObject, Key, Phase, Record};
+use super::{
+    Class, Driver, Entry, IntakeObject, Key, Phase, Record, ResourceId, Retention, Revision,
+};
 use crate::clock::Time;
 
 /// Stored beside the record in the same write, so that a listing needs no read per deployment.
@@ -42,32 +44,98 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub intake_object: Option<IntakeObject>,
+    /// Whether `borrows` also has what its spec names and its stages have not reached.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub has_all_borrows: bool,
+    /// What its kept data needs of others', each with its project.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(skip)]
+    pub kept_needs: BTreeSet<(String, ResourceId)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub failed_destroy: Option<FailedDestroy>,
+}
+
+/// A destroy that failed for a cause that may pass.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedDestroy {
+    pub at: Time,
+    /// In a row.
+    pub tries: u32,
 }
 
 impl Summary {
     /// Without what only the engine reads.
     pub fn for_users(self) -> Self {
         let [borrows, contributes, adopted] = Default::default();
-        Self { borrows, contributes, adopted, intake_object: None, next_expiry_step: None, ..self }
+        Self {
+            borrows,
+            contributes,
+            adopted,
+            intake_object: None,
+            next_expiry_step: None,
+            has_all_borrows: false,
+            kept_needs: BTreeSet::new(),
+            failed_destroy: None,
+            ..self
+        }
     }
 }
 
 impl Record {
+    /// The revisions whose specs say what it uses: the applied one, and any that may yet be.
+    pub fn revisions_in_force(&self) -> impl Iterator<Item = &Revision> {
+        let open = [Some(self.revisions.current()), self.waiting()].into_iter().flatten();
+        open.filter(|revision| revision.outcome.is_none()).chain(self.revisions.applied())
+    }
+
+    pub fn failed_destroy(&self) -> Option<FailedDestroy> {
+        let may_pass = self.phase == Phase::Failed
+            && self.is_destroy()
+            && self.failures().any(|(_, failure)| failure.may_pass);
+        let tries = self.revisions.current().earlier_tries.saturating_add(1);
+        Some(FailedDestroy { at: self.finished_at.filter(|_| may_pass)?, tries })
+    }
+
+    /// Kept data uses nothing of others' but a network.
+    fn kept_needs(&self) -> BTreeSet<(String, ResourceId)> {
+        let spec = self.applied_spec();
+        let project = match &self.choices.existing_cluster {
+            Some(cluster) => cluster.network_project.clone(),
+            None => spec.network.project.as_ref().unwrap_or(&spec.project).to_string(),
+        };
+        let is_others = |id: &&ResourceId| {
+            self.inventory.get(id).is_none_or(|entry| entry.class == Class::Borrowed)
+        };
+        let is_kept =
+            |entry: &&Entry| entry.class == Class::Kept || entry.ties.retention == Retention::Keep;
+        let kept = self.inventory.values().filter(is_kept);
+        let needs = kept.flat_map(|entry| entry.ties.used()).filter(is_others);
+        needs.map(|id| (project.clone(), id.clone())).collect()
+    }
+
     pub fn summary(&self) -> Summary {
-        let of_class = |class: Class| {
+        let of_class = |class: Class| -> BTreeSet<String> {
             let entries = self.inventory.iter().filter(move |(_, entry)| entry.class == class);
             entries.map(|(id, entry)| entry.fingerprint(id)).collect()
         };
+        let named = || self.revisions_in_force().map(|revision| revision.borrows.as_ref());
+        let mut borrows = of_class(Class::Borrowed);
+        borrows.extend(named().flatten().flatten().cloned());
         Summary {
             key: self.key(),
-            location: self.spec.location.to_string(),
+            location: self.applied_spec().location.to_string(),
             phase: self.phase,
             driver: self.driver,
-            revision: self.revision,
+            revision: self.revision(),
             updated_at: self.updated_at,
             expires_at: self.expiry().map(|it| it.at),
             next_expiry_step: self.next_expiry_step(),
-            borrows: of_class(Class::Borrowed),
+            borrows,
+            has_all_borrows: named().all(|borrows| borrows.is_some()),
+            kept_needs: self.kept_needs(),
+            failed_destroy: self.failed_destroy(),
             // A deployment on its way out needs its grants no longer.
             contributes: if self.is_destroy() {
                 BTreeSet::new()

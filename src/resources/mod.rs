@@ -105,3 +105,16 @@ pub enum Write {
     /// Stop being one of a shared resource's users.
     Release(Observation),
 }
+
+impl Write {
+    /// Whether it can stop what runs on the resource.
+    pub fn disturbs(&self) -> bool {
+        match self {
+            Self::Create => false,
+            Self::Update(seen) => {
+                seen.changes.iter().any(|change| change.impact == Impact::Restart)
+            }
+            Self::Delete(_) | Self::Release(_) => true,
+        }
+    }
+}

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Mark;
 use crate::ids::json_digest;
-use crate::record::Facts;
+use crate::record::{Facts, Inventory};
 
 #[derive(Clone)]
 pub struct Observation {
@@ -28,6 +28,8 @@ pub struct Sighting {
     pub facts: Facts,
     /// What its removal leaves behind that still bills.
     pub leaves: Vec<String>,
+    /// Users' data in it, which joins the inventory before it is removed.
+    pub user_data: Inventory,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

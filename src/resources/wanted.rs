@@ -41,6 +41,8 @@ pub struct Wanted {
     /// Once it is made, a 403 may for a while be only IAM catching up.
     pub changes_access: bool,
     pub scarcity: Option<Scarcity>,
+    /// The spec's `onDestroy` decides its retention.
+    pub is_data: bool,
     /// A few words for the plan.
     pub summary: String,
 }
@@ -58,6 +60,7 @@ impl Wanted {
             brings: Vec::new(),
             changes_access: false,
             scarcity: None,
+            is_data: false,
             summary: String::new(),
         }
     }
@@ -118,7 +121,7 @@ impl Wanted {
     }
 
     pub fn retained(mut self, retention: Retention) -> Self {
-        self.ties.retention = retention;
+        (self.ties.retention, self.is_data) = (retention, retention != Retention::Leave);
         self
     }
 

@@ -72,7 +72,8 @@ impl Service {
         let verdict = match reading {
             Ok(Reading { ask, notes }) => {
                 let (id, source) = (id.clone(), source.clone());
-                let request = Request { id, source, origin, driver: Driver::Service, ask };
+                let request =
+                    Request { id, source, sender: None, origin, driver: Driver::Service, ask };
                 match self.submit(&request, allowed).await? {
                     None => Verdict::Accepted { deployment: request.ask.key(), notes },
                     Some(reason) => Verdict::Rejected { reason },

@@ -65,6 +65,7 @@ impl Service {
                     key: key.clone(),
                     delete_data: false,
                     expect_uid: Some(record.uid.clone()),
+                    expect_revision: None,
                 };
                 (
                     identity(&url, format!("{}-deleted", deleted.unwrap_or_default())),
@@ -137,11 +138,14 @@ impl Service {
         let Some(record) = self.engine.records.get(key).await? else { return Ok(None) };
         let is_admitted =
             record.intake_object == Some(IntakeObject { url, generation: Some(live.generation.0) });
-        if !(is_accepted || is_admitted) || record.phase.is_in_flight() || record.next.is_some() {
+        if !(is_accepted || is_admitted)
+            || record.phase.is_in_flight()
+            || record.waiting().is_some()
+        {
             return Ok(None);
         }
         let is_its_spec =
-            |it: Reading| matches!(it.ask, Ask::Deploy { spec, .. } if *spec == record.spec);
+            |it: Reading| matches!(it.ask, Ask::Deploy { spec, .. } if *spec == *record.spec());
         let stands = is_admitted
             && !record.is_destroy()
             && read_object(key, &live.bytes).is_ok_and(is_its_spec);

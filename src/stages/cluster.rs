@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::{Definition, Inputs, extras, fabric, node_pools};
+use crate::cloud::ClusterAt;
 use crate::events::Milestone;
-use crate::record::Exit;
+use crate::record::{Entry, Exit};
 use crate::resources::clearance::Clearance;
 use crate::resources::cluster::{ClusterNodes, ClusterWant};
 use crate::resources::{Kind, Wanted};
@@ -15,6 +16,11 @@ pub const STAGE: Definition = Definition {
     deadline: Duration::from_mins(90),
     wanted,
 };
+
+/// What deletionProtection keeps an edit from deleting.
+pub fn is_protectable(entry: &Entry) -> bool {
+    entry.locator.kind == ClusterAt::KIND
+}
 
 fn wanted(inputs: &Inputs) -> Vec<Wanted> {
     let (spec, cluster) = (inputs.spec, &inputs.spec.cluster);

@@ -1,7 +1,8 @@
 //! Moves a pool's choice on to its next zone or capacity type.
 
 use super::fabric;
-use crate::record::{Attempt, Choices, Failure, ResourceId, Setback, Sourcing};
+use crate::cloud::Fault;
+use crate::record::{Attempt, Check, Choices, Failure, ResourceId, Setback, Sourcing};
 use crate::resources::Kind;
 use crate::resources::pool::Pool;
 use crate::spec::Spec;
@@ -20,6 +21,7 @@ pub fn give_way(
     id: &ResourceId,
     outcome: Setback,
     reason: &str,
+    may_skip_reservation: bool,
 ) -> Option<Failure> {
     let found = choices.sourcing.iter().find(|(name, _)| ResourceId::new(Pool::KIND, name) == *id);
     let Some((name, mut sourcing)) = found.map(|(name, it)| (name.clone(), it.clone())) else {
@@ -29,6 +31,17 @@ pub fn give_way(
     // Quota is regional, so another zone has no more of it.
     sourcing.untried.retain(|it| outcome != Setback::Quota || it.capacity != source.capacity);
     sourcing.attempts.push(Attempt { source, outcome, reason: reason.to_owned() });
+    if !may_skip_reservation && let Some(reservation) = found_nowhere(&sourcing) {
+        let reason = format!("reservation {reservation} is in none of the pool's zones: {reason}");
+        let remedy =
+            "check its name and the pool's zones; a shared one needs its owner as `project`";
+        sourcing.untried.clear();
+        choose(spec, choices, &name, sourcing);
+        return Some(Failure {
+            check: Some(Check::Reservation),
+            ..Failure::new(id, reason, remedy)
+        });
+    }
     let failure = sourcing.untried.is_empty().then(|| {
         let tried: String = sourcing.attempts.iter().map(|it| format!("\n  - {it}")).collect();
         let reason = format!("it got no capacity, and none of its nodes is left. Tried:{tried}");
@@ -41,6 +54,16 @@ pub fn give_way(
     }
     choose(spec, choices, &name, sourcing);
     failure
+}
+
+/// The current reservation, once GKE has missed it in every zone. Preflight may not have read it.
+fn found_nowhere(sourcing: &Sourcing) -> Option<String> {
+    let capacity = &sourcing.current.capacity;
+    let mut tries = sourcing.attempts.iter().filter(|attempt| attempt.source.capacity == *capacity);
+    let is_missing = tries
+        .all(|attempt| Fault::of_condition(&attempt.reason).is_missing_reservation())
+        && sourcing.untried.iter().all(|source| source.capacity != *capacity);
+    capacity.reservation().filter(|_| is_missing).map(|reservation| reservation.reference())
 }
 
 fn remedy(last: Setback) -> &'static str {

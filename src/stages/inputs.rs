@@ -34,7 +34,7 @@ impl<'a> Inputs<'a> {
         let owner =
             Owner { key: record.key(), uid: record.uid.clone(), place: record.place.clone() };
         Self {
-            spec: &record.spec,
+            spec: record.spec(),
             choices: &record.choices,
             inventory: &record.inventory,
             owner,

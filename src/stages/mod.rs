@@ -35,6 +35,7 @@ use strum::IntoEnumIterator;
 use crate::events::Milestone;
 use crate::record::Stage;
 use crate::resources::Wanted;
+pub use cluster::is_protectable;
 pub use inputs::Inputs;
 pub use pods::{GPU, POOL_LABEL, TPU};
 

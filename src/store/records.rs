@@ -1,13 +1,11 @@
-//! Records, receipts, rejections and early destroys, as JSON objects in a store.
+//! Records, past revisions, receipts, rejections and early destroys, as JSON objects in a store.
 
 use std::sync::Arc;
-
-use serde::Deserialize;
 
 use super::{Generation, Listed, Store, StoreError};
 use crate::clock::Time;
 use crate::ids::digest;
-use crate::record::{FORMAT, Key, Receipt, Record, Rejection, RequestId, Summary};
+use crate::record::{Key, OpenError, Receipt, Record, Rejection, RequestId, Revision, Summary};
 use crate::spec::ProjectId;
 
 const RECEIPTS_FOR_AN_ID: usize = 50;
@@ -51,6 +49,12 @@ impl Records {
         let bytes = serde_json::to_vec_pretty(record).map_err(|it| self.damaged(&name, &it))?;
         let summary = serde_json::to_string(&record.summary()).ok();
         self.0.write(&name, bytes.into(), summary, over).await
+    }
+
+    /// Stores an ended revision beside its record, which then need not hold it.
+    pub async fn archive(&self, revision: &Revision) -> Result<(), StoreError> {
+        let name = format!("revisions/{}/{}.json", Key::of(&revision.spec), revision.number);
+        self.0.write_once(&name, format!("{:#}", serde_json::json!(revision)).into()).await
     }
 
     pub async fn list(&self, project: Option<&ProjectId>) -> Result<Listing, StoreError> {
@@ -142,24 +146,15 @@ impl Records {
     }
 
     async fn load_named(&self, name: &str) -> Result<Option<Stored>, StoreError> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
-        }
         let Some(object) = self.0.read(name).await? else { return Ok(None) };
-        let parsed = serde_json::from_slice::<Record>(&object.bytes);
-        let format = match &parsed {
-            Ok(record) => Some(record.format),
-            Err(_) => serde_json::from_slice(&object.bytes).ok().map(|Header { format }| format),
-        };
-        if let Some(format) = format.filter(|format| *format > FORMAT) {
-            return Err(StoreError::Unreadable {
+        let record = Record::open(&object.bytes).map_err(|error| match error {
+            OpenError::Newer(_) => StoreError::Unreadable {
                 place: format!("{}/{name}", self.place()),
-                reason: format!("it has format {format}, and this build reads up to {FORMAT}"),
+                reason: error.to_string(),
                 remedy: "upgrade Keelway; the record was left as it is".to_owned(),
-            });
-        }
-        let record = parsed.map_err(|error| self.damaged(name, &error))?;
+            },
+            _ => self.damaged(name, &error),
+        })?;
         // A write would go to the other deployment's name.
         if record_name(&record.key()) != name {
             return Err(self.damaged(name, &format!("it is the record of {}", record.key())));

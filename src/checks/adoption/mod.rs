@@ -23,7 +23,7 @@ struct Search<'a> {
 }
 
 pub async fn discover(provider: &Provider, record: &Record, review: &mut Review) {
-    let asked = record.spec.kueue.as_ref().map(|it| &it.version);
+    let asked = record.spec().kueue.as_ref().map(|it| &it.version);
     review.choices.adopted.kueue.take_if(|found| Some(&found.pin) != asked);
     let mut search = Search { provider, inputs: Inputs::of(record), review };
     if !record.adopts() {

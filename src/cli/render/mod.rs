@@ -48,7 +48,7 @@ pub fn stages(record: &Record, now: Time) -> String {
         "{}: {}, revision {}\n{}",
         record.key(),
         record.phase,
-        record.revision,
+        record.revision(),
         rows.collect::<String>()
     )
 }

@@ -20,7 +20,7 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
     );
     match record.phase {
         Phase::Ready => {
-            lines.push(format!("{key} is {} (revision {}, in {took}).", style("ready").green(), record.revision));
+            lines.push(format!("{key} is {} (revision {}, in {took}).", style("ready").green(), record.revision()));
             if rehearsal {
                 lines.push("This was a rehearsal. After a real deployment, these would be the next steps.".into());
             }
@@ -34,6 +34,9 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
                 lines.push(format!("{} stage {stage}, {failure}", style("failed:").red()));
             }
             lines.push(format!("\nThe {command} of {key} failed. {}", left_behind(record, flags)));
+            if record.failed_destroy().is_some() && record.driver == Driver::Service {
+                lines.push("The cause may pass, so the service tries again by itself.".into());
+            }
         }
         Phase::Destroyed => lines.push(format!("{key} is destroyed (in {took}).")),
         Phase::Deploying | Phase::Destroying => lines.push(match record.driver {
@@ -95,9 +98,15 @@ fn receipt(receipt: &DestroyReceipt) -> String {
 
 pub fn left_behind(record: &Record, flags: &str) -> String {
     let key = record.key();
-    let retry = format!(
-        "Nothing is rolled back, so what exists is billing.\nTo carry on: keelway retry {key}{flags}"
-    );
+    let state = match record.revisions.applied().filter(|_| record.deployed_spec().is_some()) {
+        Some(applied) if applied.number != record.revision() => format!(
+            "Revision {} has changed nothing. Revision {} still applies, and what exists is billing.",
+            record.revision(),
+            applied.number
+        ),
+        _ => "Nothing is rolled back, so what exists is billing.".to_owned(),
+    };
+    let retry = format!("{state}\nTo carry on: keelway retry {key}{flags}");
     match record.is_destroy() {
         true => retry,
         false => format!("{retry}\nTo remove it: keelway destroy {key}{flags}"),
@@ -138,7 +147,7 @@ fn next_steps(record: &Record, flags: &str) -> Vec<(String, String)> {
             }
         });
     }
-    if record.spec.tensorboard.as_ref().is_some_and(|it| it.proxy.is_some()) {
+    if record.spec().tensorboard.as_ref().is_some_and(|it| it.proxy.is_some()) {
         let how = format!(
             "kubectl -n {namespace} get configmap {PROXY_CONFIG} -o jsonpath='{{.data.Hostname}}'"
         );

@@ -7,12 +7,13 @@ use console::style;
 use super::count;
 use crate::checks::Interruption;
 use crate::engine::{Action, Drift, Plan, Total};
-use crate::record::{Amount, Check, CheckResult, Key};
+use crate::record::{Amount, Check, CheckResult, Failure, Key};
 use crate::resources::{Change, Impact};
 
 const LONGEST_CHANGE: usize = 240;
 
-pub fn plan(key: &Key, plan: &Plan) -> String {
+/// `problems` are those that stop the command at hand.
+pub fn plan(key: &Key, plan: &Plan, problems: &[Failure]) -> String {
     let mut lines = Vec::new();
     if !plan.items.is_empty() {
         lines.push(format!("Plan for {key}:"));
@@ -40,25 +41,27 @@ pub fn plan(key: &Key, plan: &Plan) -> String {
     };
     if !totals.is_empty() {
         lines.push(format!("{}.", totals.iter().map(total).collect::<Vec<_>>().join(", ")));
-    } else if plan.problems.is_empty() {
+    } else if problems.is_empty() {
         lines.push(format!("No changes for {key}."));
     }
     if !plan.totals.is_empty() && !plan.items.is_empty() {
         let sizes: Vec<String> = plan.totals.iter().map(size).collect();
         lines.push(format!("Totals: {}.", sizes.join("; ")));
     }
-    for Interruption { what, cause, .. } in &plan.interruptions {
+    for Interruption { what, cause, pods, .. } in &plan.interruptions {
         lines.push(format!("{} {what}, because of {cause}", style("interrupts:").red()));
+        lines.extend(pods.iter().map(|pod| format!("              pod {pod}")));
+    }
+    if problems.is_empty() && !plan.unconsented.is_empty() {
+        lines.push("Stopping running work takes a yes on a terminal, or --allow-interrupt.".into());
     }
     lines.extend(checks(&plan.checks));
     lines.extend(
         plan.warnings.iter().map(|warning| format!("{} {warning}", style("warning:").yellow())),
     );
-    lines.extend(
-        plan.problems.iter().map(|problem| format!("{} {problem}", style("problem:").red())),
-    );
-    if !plan.problems.is_empty() {
-        lines.push(format!("{}; nothing was changed.", count(plan.problems.len(), "problem")));
+    lines.extend(problems.iter().map(|problem| format!("{} {problem}", style("problem:").red())));
+    if !problems.is_empty() {
+        lines.push(format!("{}; nothing was changed.", count(problems.len(), "problem")));
     }
     lines.join("\n")
 }

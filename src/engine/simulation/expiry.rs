@@ -123,7 +123,7 @@ fn an_extension_counts_once_starts_no_revision_and_is_announced_anew() {
         for _ in 0..2 {
             life.world.submit_as("more", extend("3h")).await.unwrap();
         }
-        assert_eq!(life.world.record().await.revision, 1);
+        assert_eq!(life.world.record().await.revision(), 1);
         life.expires_at(300).await;
         assert_eq!(life.announced(), [60, 240]);
         assert!(matches!(life.world.submit(extend("1h")).await, Err(Refusal::DoesNotExpire(_))));

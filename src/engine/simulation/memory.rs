@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::clock::SteppedClock;
 use super::specs;
 use super::world::{Backend, World};
-use crate::checks::{Checks, Interruption, Review};
+use crate::checks::{Checks, Disruption, Review};
 use crate::clock::{Clock, Time};
 use crate::cloud::{Fault, FaultClass, Running};
 use crate::record::{Operation, Record, ResourceId, Stage};
@@ -223,7 +223,7 @@ impl Operations for Memory {
 #[async_trait]
 impl Checks for Memory {
     async fn review(&self, stage: Stage, record: &Record) -> Review {
-        let (mut review, spec) = (Review::of(record), &record.spec);
+        let (mut review, spec) = (Review::of(record), record.spec());
         if let Some(sourcing) = specs::gpu_sourcing(spec).filter(|_| stage == Stage::Preflight)
             && !record.inventory.contains_key(&ResourceId::new("pool", "l4"))
         {
@@ -232,12 +232,8 @@ impl Checks for Memory {
         review
     }
 
-    async fn interruptions(
-        &self,
-        _: &Record,
-        _: &BTreeSet<ResourceId>,
-    ) -> Result<Vec<Interruption>, Fault> {
-        Ok(Vec::new())
+    async fn disruption(&self, _: &Record, _: &BTreeSet<ResourceId>) -> Result<Disruption, Fault> {
+        Ok(Disruption::default())
     }
 
     async fn running(&self, _: &Record) -> Result<Vec<String>, Fault> {

@@ -106,7 +106,7 @@ impl World {
                 );
                 let is_data = specs::catalogue()[id].ties.retention == Retention::Keep;
                 assert!(
-                    !is_data || record.intent == Intent::Destroy { delete_data: true },
+                    !is_data || *record.intent() == Intent::Destroy { delete_data: true },
                     "{id} is deleted with its data"
                 );
                 witness.made.retain(|it| {
@@ -140,7 +140,7 @@ impl World {
         let record = self.ended().await;
         let failures: Vec<String> =
             record.failures().map(|(stage, it)| format!("{stage} {it}")).collect();
-        assert_eq!(record.spec, *variant.spec());
+        assert_eq!(record.spec(), variant.spec());
         if variant == Variant::Clashing {
             assert!(
                 matches!(&failures[..], [only] if only.contains("belongs to deployment stranger")),

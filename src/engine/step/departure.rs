@@ -19,7 +19,7 @@ impl Step<'_> {
 
     /// An earlier revision's call that lands late would work against this one.
     pub(super) fn may_be_undone(&self, id: &ResourceId) -> bool {
-        matches!(self.doubt(id), Some(Doubt::Unanswered { revision, .. }) if revision != self.record.revision)
+        matches!(self.doubt(id), Some(Doubt::Unanswered { revision, .. }) if revision != self.record.revision())
     }
 
     pub(super) fn set_doubt(&mut self, id: &ResourceId, doubt: Option<Doubt>) {
@@ -111,7 +111,11 @@ impl Step<'_> {
         } else if fault.class != FaultClass::Unauthenticated && self.abandon(id, &fault.reason) {
             return;
         }
-        self.fail(Failure::new(id, &fault.reason, remedy));
+        let may_pass = matches!(
+            fault.class,
+            FaultClass::Transient | FaultClass::Busy | FaultClass::Lagging | FaultClass::Conflict
+        );
+        self.fail(Failure { may_pass, ..Failure::new(id, &fault.reason, remedy) });
     }
 
     /// Stops trying to remove something ahead of its container, so that a dead API or a stuck

@@ -30,13 +30,23 @@ impl Step<'_> {
                 self.engine.join_grants(&mut passed).await?;
                 problems.extend(self.engine.adopt(&mut passed).await?.problems);
             }
-            Stage::Removal | Stage::Verify => self.engine.leave_grants(&mut passed).await?,
+            Stage::Removal | Stage::Verify => {
+                self.engine.leave_grants(&mut passed).await?;
+                // Another deployment may have come since the request was accepted, and may go again.
+                let in_use = self.engine.guard_borrowed(&mut passed).await?;
+                problems.extend(in_use.into_iter().map(|it| Failure { may_pass: true, ..it }));
+            }
             _ => {}
         }
         if self.stage == Stage::Preflight && unchecked.is_empty() {
             let plan = self.engine.compare(&passed, None).await?;
             problems.extend(plan.problems);
             unchecked = plan.unsettled;
+            match plan.unread_work {
+                Some(fault) => unchecked
+                    .extend(plan.unconsented.into_iter().map(|it| (it.resource, fault.clone()))),
+                None => problems.extend(plan.unconsented),
+            }
             let unread = plan.items.iter().filter(|item| item.action == Action::Unknown);
             let warning =
                 unread.map(|it| format!("could not check {}: {}", it.resource, it.summary));
@@ -45,6 +55,7 @@ impl Step<'_> {
                 plan.interruptions.iter().map(|it| format!("{} interrupts {}", it.cause, it.what)),
             );
             passed.replacing = plan.replacing;
+            passed.apply();
             if !Backward::unused(&passed).going.is_empty() {
                 passed.stages.insert(Stage::Removal, StageRecord::default());
             }

@@ -3,6 +3,7 @@
 
 mod departure;
 mod gate;
+mod interrupting;
 mod resource;
 mod retreat;
 mod save;
@@ -58,7 +59,7 @@ pub fn call(
     attempt: &str,
 ) -> Call {
     let mut token = [0; 16];
-    token.copy_from_slice(&sha256(format!("{} {} {attempt}", record.uid, record.revision))[..16]);
+    token.copy_from_slice(&sha256(format!("{} {} {attempt}", record.uid, record.revision()))[..16]);
     Call {
         locator: locator.clone(),
         want,
@@ -67,7 +68,7 @@ pub fn call(
         purpose,
         may_stop_jobs: record.may_stop_jobs_of(id),
         owner: Inputs::of(record).owner,
-        route: Route::of(&record.spec.cluster),
+        route: Route::of(&record.spec().cluster),
         token: uuid::Builder::from_random_bytes(token).into_uuid(),
     }
 }
@@ -105,6 +106,7 @@ impl<'a> Step<'a> {
         while self.state.checked {
             let mut pending = self.look(&wanted).await;
             pending.truncate(self.engine.pace.operations.saturating_sub(self.open_operations()));
+            self.spare_running_work(&mut pending).await;
             if pending.is_empty() || (wrote && self.now() > last_round_by) {
                 break;
             }
@@ -114,7 +116,7 @@ impl<'a> Step<'a> {
             if !self.save().await? {
                 return Ok(true);
             }
-            if self.record.next.is_some() {
+            if self.record.waiting().is_some() {
                 pending.iter().for_each(|it| self.set_doubt(it.id(), it.earlier_doubt));
                 break;
             }
@@ -272,12 +274,13 @@ impl<'a> Step<'a> {
             }
         } else if let Some(trouble) = &self.state.trouble {
             stuck.push((
-                ResourceId::new("project", &self.record.spec.project),
+                ResourceId::new("project", &self.record.spec().project),
                 trouble.reason.clone(),
             ));
         }
         for (id, reason) in stuck {
-            self.fail(Failure::new(&id, format!("gave up after {after}: {reason}"), remedy));
+            let failure = Failure::new(&id, format!("gave up after {after}: {reason}"), remedy);
+            self.fail(Failure { may_pass: true, ..failure });
         }
     }
 }

@@ -112,6 +112,11 @@ impl Step<'_> {
                 self.set_operation(id, None);
                 self.progress(id).last_write = None;
                 self.meet(id, &fault);
+                // Google accepted the delete, so the request itself is sound.
+                if matches!(item.goal, Goal::Absent { .. }) {
+                    let own = self.state.failures.iter_mut().filter(|it| it.resource == *id);
+                    own.for_each(|failure| failure.may_pass = true);
+                }
             }
             Err(fault) => self.meet(id, &fault),
         }
@@ -131,6 +136,9 @@ impl Step<'_> {
         let (decision, class) = decide(item.goal, entry, seen.as_ref(), &self.record.uid);
         let sighting = seen.as_ref().map(|seen| &seen.sighting);
         sighting.iter().flat_map(|it| &it.leaves).for_each(|it| self.leave_billing(id, it));
+        for (id, entry) in sighting.iter().flat_map(|it| &it.user_data) {
+            self.record.inventory.entry(id.clone()).or_insert_with(|| entry.clone());
+        }
         let mut is_awaited = true;
         if let Goal::Present(wanted) = item.goal {
             is_awaited = !wanted.awaited_in_verify || self.stage == Stage::Verify;
@@ -249,7 +257,7 @@ impl Step<'_> {
         }
         let (revision, deletes) = match *earlier_doubt {
             Some(Doubt::Unanswered { revision, deletes, .. }) => (revision, deletes),
-            _ => (self.record.revision, false),
+            _ => (self.record.revision(), false),
         };
         let deletes = deletes || matches!(write, Write::Delete(_));
         let until = self.now() + self.engine.pace.lease * 3 / 2;
@@ -296,7 +304,7 @@ impl Step<'_> {
         self.set_operation(&id, operation);
     }
 
-    fn meet(&mut self, id: &ResourceId, fault: &Fault) {
+    pub(super) fn meet(&mut self, id: &ResourceId, fault: &Fault) {
         let earlier = self.progress(id).trouble.take();
         match endure(fault, earlier.as_ref(), &self.record, &self.engine.pace, self.now()) {
             Some(trouble) => {

@@ -7,7 +7,7 @@ use super::{Item, Step};
 use crate::cloud::{Fault, FaultClass};
 use crate::engine::backward::with_users;
 use crate::engine::decide::Goal;
-use crate::record::{Outcome, Progress, Record, ResourceId, Setback};
+use crate::record::{Check, Outcome, Progress, Record, ResourceId, Setback};
 use crate::resources::Wanted;
 use crate::stages::{definition, fabric, fallback};
 
@@ -55,8 +55,13 @@ impl Step<'_> {
         for (id, setback, reason) in std::mem::take(&mut self.setbacks) {
             tracing::warn!("{id}: {setback}: {reason}");
             let (settled, before) = (self.settled(), ids(&wanted));
-            let Record { spec, choices, .. } = &mut self.record;
-            let verdict = fallback::give_way(spec, choices, &id, setback, &reason);
+            let is_waived = self
+                .record
+                .consent()
+                .is_some_and(|consent| consent.waive.contains(&Check::Reservation));
+            let Record { revisions, choices, .. } = &mut self.record;
+            let spec = &revisions.current().spec;
+            let verdict = fallback::give_way(spec, choices, &id, setback, &reason, is_waived);
             fabric::pass_on_usual_name(spec, choices, &settled);
             wanted = self.wanted();
             let (after, inventory) = (ids(&wanted), &self.record.inventory);

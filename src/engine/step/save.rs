@@ -13,7 +13,7 @@ impl Step<'_> {
         }
         self.state.write_id = self.engine.ids.fresh();
         let has_write = |record: &Record, state: &StageRecord| {
-            record.revision == self.saved.revision
+            record.revision() == self.saved.revision()
                 && record.stages.get(&self.stage).is_some_and(|it| it.write_id == state.write_id)
         };
         let change = |latest: Option<Record>| {
@@ -40,12 +40,16 @@ impl Step<'_> {
         }
         carry(&mut latest.choices, &old.choices, &new.choices);
         carry(&mut latest.replacing, &old.replacing, &new.replacing);
+        carry(&mut latest.needed_by, &old.needed_by, &new.needed_by);
         carry(&mut latest.left_billing, &old.left_billing, &new.left_billing);
         carry(&mut latest.departed, &old.departed, &new.departed);
         let fresh = new.warnings.iter().filter(|it| !latest.warnings.contains(it));
         latest.warnings.extend(fresh.cloned().collect::<Vec<_>>());
         carry(&mut latest.outputs, &old.outputs, &new.outputs);
         latest.access_changed_at = latest.access_changed_at.max(new.access_changed_at);
+        if new.revisions.is_current_applied() && !latest.revisions.is_current_applied() {
+            latest.apply();
+        }
         latest
     }
 }

@@ -15,11 +15,11 @@ pub fn card(record: &Record, now: Time) -> Markup {
         article {
             h2 { (layout::link(&record.key())) " " (layout::phase(record.phase)) }
             p.quiet {
-                (record.spec.location) " · revision " (record.revision) " · started " (to_the_minute(record.started_at))
+                (record.applied_spec().location) " · revision " (record.revision()) " · started " (to_the_minute(record.started_at))
                 @if record.phase.is_in_flight() { " · " (took) " so far" } @else { " · took " (took) }
             }
-            @if !record.spec.labels.is_empty() {
-                p { @for (key, value) in &record.spec.labels { span.label { (key) "=" (value) } " " } }
+            @if !record.applied_spec().labels.is_empty() {
+                p { @for (key, value) in &record.applied_spec().labels { span.label { (key) "=" (value) } " " } }
             }
             @for (stage, failure) in record.failures() {
                 div.problem {

@@ -1,0 +1,125 @@
+//! Guards what other deployments of the store use, whichever project they are in.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, stream};
+
+use super::Engine;
+use super::backward::Backward;
+use super::decide::may_remove;
+use crate::record::{Class, Failure, Phase, Record, ResourceId, Summary};
+use crate::resources::Claim;
+use crate::spec::Spec;
+use crate::stages::{Inputs, all_wanted};
+use crate::store::{Listing, StoreError};
+
+const READS_AT_ONCE: usize = 16;
+
+/// Fingerprints of what `spec` calls existing.
+pub(super) fn borrowed_by(record: &Record, spec: &Spec) -> BTreeSet<String> {
+    let wanted = all_wanted(&Inputs { spec, ..Inputs::of(record) });
+    let borrowed = wanted.iter().filter(|wanted| wanted.claim == Claim::Borrow);
+    borrowed.map(|wanted| wanted.entry(Class::Borrowed).fingerprint(&wanted.id)).collect()
+}
+
+impl Engine {
+    /// Refuses to remove what another deployment uses, or may use for all that can be read. What
+    /// only another's kept data needs is kept with it, so that nothing else is left billing.
+    pub(super) async fn guard_borrowed(
+        &self,
+        record: &mut Record,
+    ) -> Result<Vec<Failure>, StoreError> {
+        record.needed_by.clear();
+        let removed = removed(record);
+        if removed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Listing { deployments: others, unreadable } = self.possible_borrowers(record).await?;
+        let (project, mut refusals) = (record.spec().project.to_string(), Vec::new());
+        for (id, fingerprint) in &removed {
+            // `leave_grants` sees to a grant that others need.
+            let Some(fingerprint) = fingerprint else { continue };
+            let need = (project.clone(), id.clone());
+            for other in &others {
+                let key = &other.key;
+                if other.phase != Phase::Destroyed && other.borrows.contains(fingerprint) {
+                    let (reason, remedy) =
+                        (format!("deployment {key} uses it"), format!("destroy {key} first"));
+                    refusals.push(Failure::new(id, reason, remedy));
+                } else if other.kept_needs.contains(&need) && record.replacing.contains(id) {
+                    let reason = format!("the data that deployment {key} keeps needs it");
+                    let remedy = format!(
+                        "undo the change; or give that data up: keelway destroy {key} --delete-data"
+                    );
+                    refusals.push(Failure::new(id, reason, remedy));
+                } else if other.kept_needs.contains(&need) {
+                    record.needed_by.insert(id.clone(), key.clone());
+                }
+            }
+        }
+        // What lives in a cluster cannot be called existing from outside it.
+        let is_shareable = |id: &&ResourceId| {
+            record.inventory.get(id).is_some_and(|entry| entry.ties.within.is_none())
+        };
+        let shareable = removed.iter().map(|(id, _)| id).filter(is_shareable);
+        let is_guarded =
+            |id: &&ResourceId| record.inventory.get(id).is_some_and(|entry| entry.ties.guarded);
+        if let Some(id) = shareable.min_by_key(|id| !is_guarded(id)) {
+            refusals.extend(unreadable.iter().map(|error| cannot_tell(id, error)));
+        }
+        Ok(refusals)
+    }
+
+    async fn possible_borrowers(&self, record: &Record) -> Result<Listing, StoreError> {
+        let mut listing = self.records.list(None).await?;
+        listing.deployments.retain(|other| other.key != record.key());
+        // Format 1 summed up neither what a spec borrows nor what kept data needs.
+        let is_partial = |other: &mut Summary| match other.phase {
+            _ if other.has_all_borrows => false,
+            Phase::Destroyed => other.key.project == record.spec().project,
+            _ => true,
+        };
+        let partial: Vec<Summary> = listing.deployments.extract_if(.., is_partial).collect();
+        let reads: Vec<_> = partial.iter().map(|other| self.records.get(&other.key)).collect();
+        let mut reads = stream::iter(reads).buffered(READS_AT_ONCE);
+        while let Some(read) = reads.next().await {
+            match read {
+                Ok(other) => listing.deployments.extend(other.as_ref().map(whole_summary)),
+                Err(error @ StoreError::Unreadable { .. }) => listing.unreadable.push(error),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(listing)
+    }
+}
+
+/// What the revision deletes, each with its fingerprint, and the grants that it revokes.
+fn removed(record: &Record) -> Vec<(ResourceId, Option<String>)> {
+    let backward = Backward::whole(record);
+    let going = record.inventory.iter().filter(|(id, _)| backward.going.contains(id));
+    going
+        .filter(|(_, entry)| may_remove(entry) && !entry.ties.hidden)
+        .filter_map(|(id, entry)| match entry.class {
+            Class::Contributed => Some((id.clone(), None)),
+            _ => backward.deletes(id).then(|| (id.clone(), Some(entry.fingerprint(id)))),
+        })
+        .collect()
+}
+
+fn whole_summary(record: &Record) -> Summary {
+    let mut summary = record.summary();
+    for revision in record.revisions_in_force().filter(|revision| !revision.is_destroy()) {
+        summary.borrows.extend(borrowed_by(record, &revision.spec));
+    }
+    summary
+}
+
+fn cannot_tell(id: &ResourceId, error: &StoreError) -> Failure {
+    let reason = "cannot tell whether another deployment uses it";
+    match error {
+        StoreError::Unreadable { place, reason: cause, remedy } => {
+            Failure::new(id, format!("{reason}, as {place} cannot be read: {cause}"), remedy)
+        }
+        other => Failure::new(id, format!("{reason}: {other}"), "try again"),
+    }
+}

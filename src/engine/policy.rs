@@ -1,0 +1,59 @@
+//! The lines of a plan that change nothing in the cloud, but decide what is later deleted.
+
+use serde_json::{Value, json};
+
+use super::plan::{Action, Plan, PlanItem};
+use crate::record::{Class, Record, ResourceId, Retention};
+use crate::resources::{Change, Claim, differences};
+use crate::stages::{Inputs, all_wanted};
+
+impl Plan {
+    /// `before` is the stored record, and `record` the same with the request's revision begun.
+    pub(super) fn add_policy_changes(&mut self, before: Option<&Record>, record: &Record) {
+        let Some(consent) = record.consent() else { return };
+        let (spec, deployed) = (record.spec(), before.and_then(Record::deployed_spec));
+        for wanted in all_wanted(&Inputs::of(record)) {
+            let entry = before.and_then(|before| before.inventory.get(&wanted.id));
+            let was = before.and_then(|before| before.retention(&wanted.id));
+            let change = match (wanted.claim, entry) {
+                (Claim::Borrow, Some(entry)) if entry.class == Class::Kept => {
+                    Change::in_place("existing", false, true)
+                }
+                _ if !wanted.is_data || consent.repair => None,
+                _ => Change::in_place(
+                    "onDestroy",
+                    was.unwrap_or(Retention::Keep),
+                    wanted.ties.retention,
+                ),
+            };
+            self.note(wanted.id, Action::Update, change);
+        }
+        let was_protected = before.is_some_and(|before| before.safeguards.deletion_protection);
+        let protection =
+            Change::in_place("deletionProtection", was_protected, spec.deletion_protection);
+        let expiry = deployed.and_then(|deployed| deployed.expiry.as_ref());
+        let id = ResourceId::new("spec", &spec.name);
+        let action = if deployed.is_some() { Action::Update } else { Action::Create };
+        self.note(id.clone(), action, protection.filter(|_| !consent.repair));
+        self.note(id.clone(), action, Change::in_place("expiry", expiry, spec.expiry.as_ref()));
+        if self.items.is_empty()
+            && let Some(deployed) = deployed.filter(|deployed| *deployed != spec)
+        {
+            let (from, to): (Value, Value) = (json!(deployed), json!(spec));
+            let summary = "only the stored spec changes".to_owned();
+            let changes = differences(&to, &from, "");
+            self.items.push(PlanItem { resource: id, action, summary, changes });
+        }
+    }
+
+    fn note(&mut self, resource: ResourceId, action: Action, change: Option<Change>) {
+        let Some(change) = change else { return };
+        match self.items.iter_mut().find(|item| item.resource == resource) {
+            Some(item) => item.changes.push(change),
+            None => {
+                let (summary, changes) = (String::new(), vec![change]);
+                self.items.push(PlanItem { resource, action, summary, changes });
+            }
+        }
+    }
+}

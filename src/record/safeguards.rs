@@ -1,0 +1,39 @@
+//! What accepted requests have asked not to lose. A safeguard holds from its request's admission,
+//! whatever becomes of that request. Only a later revision that is applied lifts it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Record, ResourceId, Retention};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Safeguards {
+    pub deletion_protection: bool,
+    /// Data with `onDestroy: keep`, whose entries may not say so yet.
+    pub keep: BTreeSet<ResourceId>,
+}
+
+impl Record {
+    pub fn retention(&self, id: &ResourceId) -> Option<Retention> {
+        let recorded = self.inventory.get(id)?.ties.retention;
+        Some(if self.safeguards.keep.contains(id) { Retention::Keep } else { recorded })
+    }
+
+    /// From here on the current revision changes the cloud, and is what `get` and `drift` go by.
+    pub fn apply(&mut self) {
+        self.revisions.apply_current();
+        // The plan was made with these, so they must outlast the revision's own removals.
+        for (id, entry) in &mut self.inventory {
+            if self.safeguards.keep.contains(id) {
+                entry.ties.retention = Retention::Keep;
+            }
+        }
+        if self.waiting().is_none() && self.consent().is_none_or(|consent| !consent.repair) {
+            let deletion_protection = !self.is_destroy() && self.spec().deletion_protection;
+            self.safeguards = Safeguards { deletion_protection, keep: BTreeSet::new() };
+        }
+        self.drop_stale_announcement();
+    }
+}
