@@ -14,6 +14,8 @@ mod project;
 mod quota;
 mod ranges;
 mod ray;
+mod ray_jobs;
+mod reach;
 mod reservations;
 mod review;
 mod running;
@@ -21,6 +23,7 @@ mod secrets;
 mod sourcing;
 mod teams;
 mod version;
+mod work;
 mod zones;
 
 use std::collections::BTreeSet;
@@ -82,7 +85,8 @@ impl Checks for Provider {
         record: &Record,
         disturbed: &BTreeSet<ResourceId>,
     ) -> Result<Disruption, Fault> {
-        interruptions::find(self, record, disturbed).await
+        let removal = |id: &ResourceId| (id.clone(), interruptions::Disturbance::Removal);
+        interruptions::find(self, record, &disturbed.iter().map(removal).collect()).await
     }
 
     async fn running(&self, record: &Record) -> Result<Vec<String>, Fault> {

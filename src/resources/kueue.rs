@@ -1,12 +1,16 @@
 //! What sets Kueue apart from other operators.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::manifest::FIELD_MANAGER;
 use super::operator::{Operator, Product};
+use super::tenants::items;
 use super::{Health, tenants};
 use crate::cloud::{Collection, Fault, FaultClass, Kube, OrAbsent};
+use crate::spec::quantity_value;
 
 pub const API_VERSIONS: &[&str] = &["kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"];
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
@@ -32,6 +36,42 @@ pub fn respell(manifest: &mut Value, api_version: &str) {
     {
         spec.insert("cohort".to_owned(), cohort);
     }
+}
+
+/// A flavour, and a resource of it.
+pub type QuotaKey<'a> = (&'a str, &'a str);
+
+fn amount(quantity: &Value) -> f64 {
+    quantity.as_f64().or_else(|| quantity_value(quantity.as_str()?)).unwrap_or(0.0)
+}
+
+fn quotas(queue: &Value) -> BTreeMap<QuotaKey<'_>, f64> {
+    let flavors = items(queue, "/spec/resourceGroups").flat_map(|group| items(group, "/flavors"));
+    let all = flavors.flat_map(|flavor| {
+        items(flavor, "/resources").filter_map(move |resource| {
+            let key = (flavor["name"].as_str()?, resource["name"].as_str()?);
+            Some((key, amount(&resource["nominalQuota"])))
+        })
+    });
+    all.collect()
+}
+
+/// The quotas of a ClusterQueue that `wanted` lowers, each with what is left of it.
+pub fn cut_quotas<'a>(live: &Value, wanted: &'a Value) -> BTreeMap<QuotaKey<'a>, f64> {
+    let before = quotas(live);
+    let is_cut = |(key, after): &(QuotaKey, f64)| {
+        before.iter().any(|(earlier, before)| earlier == key && after < before)
+    };
+    quotas(wanted).into_iter().filter(is_cut).collect()
+}
+
+/// The quota that an admitted workload holds.
+pub fn usage(workload: &Value) -> impl Iterator<Item = (QuotaKey<'_>, f64)> {
+    items(workload, "/status/admission/podSetAssignments").flat_map(|set| {
+        set["flavors"].as_object().into_iter().flatten().filter_map(move |(resource, flavor)| {
+            Some(((flavor.as_str()?, resource.as_str()), amount(&set["resourceUsage"][resource])))
+        })
+    })
 }
 
 pub type Kueue = Operator<KueueProduct>;

@@ -46,7 +46,18 @@ pub fn keep_sizes(manifest: &mut Value, live: &Value) {
 }
 
 pub fn stops_workers(change: &Change) -> bool {
-    change.field.ends_with(".maxReplicas") && change.to.as_u64() < change.from.as_u64()
+    let is_lowered = |from: &Value, to: &Value| to.as_u64() < from.as_u64();
+    // With a group added, the whole list is one change.
+    let is_lowered_in_list = |before: &Value| {
+        items(&change.to, "").any(|after| {
+            after["groupName"] == before["groupName"]
+                && is_lowered(&before["maxReplicas"], &after["maxReplicas"])
+        })
+    };
+    match change.field.as_str() {
+        "spec.workerGroupSpecs" => items(&change.from, "").any(is_lowered_in_list),
+        field => field.ends_with(".maxReplicas") && is_lowered(&change.from, &change.to),
+    }
 }
 
 fn is_queued(object: &Value) -> bool {

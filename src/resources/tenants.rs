@@ -42,6 +42,14 @@ pub fn namespace(object: &Value) -> &str {
     text(object, "/metadata/namespace").unwrap_or_default()
 }
 
+pub fn name(object: &Value) -> &str {
+    text(object, "/metadata/name").unwrap_or_default()
+}
+
+pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["labels"][key].as_str()
+}
+
 /// `KIND NAMESPACE/NAME`.
 pub fn title(object: &Value) -> String {
     let [kind, name] = ["/kind", "/metadata/name"].map(|it| text(object, it).unwrap_or_default());

@@ -195,6 +195,7 @@ fn the_ray_application_is_adopted_with_its_pods_untouched() {
     assert_eq!(
         names(&kube, &policies),
         [
+            "ray-cluster.control-plane",
             "ray-cluster.load-balancer",
             "terraform-kuberay-allow-cluster-network-policy",
             "terraform-kuberay-head-namespace-network-policy"

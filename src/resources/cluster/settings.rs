@@ -106,7 +106,12 @@ pub fn updates(
     let update = ClusterUpdate::new;
     let has = addons_of(live);
     let addon = |field: &str, live: Option<bool>, want: Option<bool>| {
-        let change = if want? { Change::harmless } else { Change::in_place };
+        let change = match (want?, field) {
+            (true, _) => Change::harmless,
+            // Ray clusters go with their operator.
+            (false, "ray") => Change::restarting,
+            (false, _) => Change::in_place,
+        };
         change(&format!("addons.{field}"), live, want)
     };
     let only = |addons: Addons| update().set_desired_addons_config(addons_config(&addons));

@@ -110,8 +110,13 @@ pub fn mends(
         _ => Mend::Autoscaling,
     };
     // GKE sizes a pool per zone, so the same total over more zones takes nodes from the present ones.
-    let thins_out = matches!((live.nodes(), spec.nodes), (Nodes::Fixed(now), Nodes::Fixed(then))
-        if u64::from(now) * zones.len() as u64 > u64::from(then) * live.pool.locations.len() as u64);
+    // An autoscaled pool may have all its nodes in one.
+    let spread_over = match live.nodes() {
+        Nodes::Fixed(_) => live.pool.locations.len() as u64,
+        Nodes::Autoscaled { .. } => 1,
+    };
+    let thins_out = matches!(spec.nodes, Nodes::Fixed(then)
+        if u64::from(live.nodes().max()) * zones.len() as u64 > u64::from(then) * spread_over);
     let has_taints = live.taints(&spec.taints);
     let evicts = spec
         .taints

@@ -38,6 +38,9 @@ pub fn wanted(inputs: &Inputs, ray: &Ray) -> Vec<Wanted> {
     let all_pods = json!({"ray.io/cluster": inputs.object_name(ObjectKind::RayCluster, &ray.name)});
     let mut wanted =
         vec![policy("cluster", all_pods, json!({"from": [namespaces(json!(trusted))]}))];
+    let dashboard = json!([{"protocol": "TCP", "port": DASHBOARD_PORT}]);
+    let rule = json!({"from": [control_plane()], "ports": dashboard});
+    wanted.push(policy("control-plane", head_labels(inputs, ray), rule));
     if !rules.allow_namespaces.is_empty() {
         wanted.push(to_head("namespaces", json!([namespaces(json!(rules.allow_namespaces))])));
     }
@@ -63,4 +66,11 @@ fn namespaces(names: Value) -> Value {
     let expression =
         json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": names});
     json!({"namespaceSelector": {"matchExpressions": [expression]}})
+}
+
+/// GKE's API server reaches pods through this agent, as when Keelway asks a head for its jobs.
+fn control_plane() -> Value {
+    let mut peer = namespaces(json!(["kube-system"]));
+    peer["podSelector"] = json!({"matchLabels": {"k8s-app": "konnectivity-agent"}});
+    peer
 }
