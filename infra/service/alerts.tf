@@ -91,13 +91,13 @@ resource "google_monitoring_alert_policy" "failure" {
   notification_channels = local.channels
 
   conditions {
-    display_name = "A revision ended in failure"
+    display_name = "A revision failed, or an expiry cannot go ahead"
 
     condition_matched_log {
       filter = join(" AND ", [
         "resource.type = \"cloud_run_revision\"",
         "resource.labels.service_name = \"${local.service_name}\"",
-        "jsonPayload.message = \"deployment.failed\"",
+        "(jsonPayload.message = \"deployment.failed\" OR jsonPayload.message = \"expiry.overdue\")",
       ])
 
       # An incident for each deployment, so that one failure does not hide the next.

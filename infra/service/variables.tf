@@ -61,7 +61,7 @@ variable "readers" {
 }
 
 variable "alert_emails" {
-  description = "Who is told of alerts. With nobody, they show only in the console."
+  description = "Who is told of alerts. The installer gives its own account, unless this is set."
   type        = set(string)
   default     = []
 }

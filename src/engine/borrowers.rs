@@ -7,8 +7,9 @@ use futures::{StreamExt, stream};
 use super::Engine;
 use super::backward::Backward;
 use super::decide::may_remove;
-use crate::record::{Class, Failure, Phase, Record, ResourceId, Summary};
-use crate::resources::Claim;
+use super::observing::AllSeen;
+use crate::record::{Class, Failure, Key, Phase, Record, ResourceId, Summary};
+use crate::resources::{Claim, Mark, Wanted};
 use crate::spec::Spec;
 use crate::stages::{Inputs, all_wanted};
 use crate::store::{Listing, StoreError};
@@ -66,6 +67,36 @@ impl Engine {
             |id: &&ResourceId| record.inventory.get(id).is_some_and(|entry| entry.ties.guarded);
         if let Some(id) = shareable.min_by_key(|id| !is_guarded(id)) {
             refusals.extend(unreadable.iter().map(|error| cannot_tell(id, error)));
+        }
+        Ok(refusals)
+    }
+
+    /// The other side of the guard: an owner whose destroy was accepted first goes ahead.
+    pub(super) async fn refusals_to_borrow(
+        &self,
+        record: &Record,
+        wanted: &[Wanted],
+        seen: &AllSeen,
+    ) -> Result<Vec<Failure>, StoreError> {
+        let mut refusals = Vec::new();
+        let is_new = |wanted: &&Wanted| !record.inventory.contains_key(&wanted.id);
+        for wanted in wanted.iter().filter(|wanted| wanted.claim == Claim::Borrow).filter(is_new) {
+            let Some(Ok(Some(seen))) = seen.get(&wanted.id) else { continue };
+            let Mark::Deployment { name, uid, .. } = &seen.sighting.mark else { continue };
+            let Ok(name) = name.parse() else { continue };
+            let key = Key { project: record.spec().project.clone(), name };
+            let owner = match self.records.get(&key).await {
+                Err(StoreError::Unreadable { .. }) => None,
+                owner => owner?.filter(|owner| owner.uid == *uid && owner.is_destroy()),
+            };
+            if owner.is_some_and(|owner| Backward::whole(&owner).deletes(&wanted.id)) {
+                let remedy = "name another, or deploy that one again first";
+                refusals.push(Failure::new(
+                    &wanted.id,
+                    format!("deployment {key} is deleting it"),
+                    remedy,
+                ));
+            }
         }
         Ok(refusals)
     }

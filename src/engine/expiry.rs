@@ -65,6 +65,10 @@ impl Engine {
             held_by
                 .extend(self.refusals_to_remove(&mut going).await?.iter().map(|it| it.in_brief()));
         }
+        if !held_by.is_empty() && self.clock.now() >= expiry.at_the_latest {
+            // The alert on failures looks for this message.
+            tracing::warn!(deployment = %record.key(), "expiry.overdue");
+        }
         // An extension or an edit that has come in the meantime wins.
         let is_unchanged = |it: &Record| {
             (&it.uid, it.latest_revision(), it.next_expiry_step())

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::{Engine, EngineError, graph};
 use crate::clock::Time;
-use crate::events::Notice;
+use crate::cloud::Fault;
+use crate::events::{Milestone, Notice};
 use crate::ids::sha256;
 use crate::record::{FORMAT, Key, Record};
 use crate::store::StoreError;
@@ -55,12 +56,20 @@ impl Engine {
         let transition = self.swap(key, change).await?;
         if let Some(after) = &transition.after {
             for milestone in graph::news(transition.before.as_ref(), after) {
-                // The alert on failures counts this message.
-                tracing::info!(deployment = %key, revision = after.revision(), "{milestone}");
-                self.bus.publish(&Notice::new(milestone, after)).await?;
+                self.announce_milestone(milestone, after).await?;
             }
         }
         Ok(transition)
+    }
+
+    pub(super) async fn announce_milestone(
+        &self,
+        milestone: Milestone,
+        record: &Record,
+    ) -> Result<(), Fault> {
+        // The alert on failures looks for this message.
+        tracing::info!(deployment = %record.key(), revision = record.revision(), "{milestone}");
+        self.bus.publish(&Notice::new(milestone, record)).await
     }
 
     async fn swap(

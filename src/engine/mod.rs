@@ -120,7 +120,7 @@ impl Engine {
         }
         // The handler that ended a stage may have died before it said so.
         for milestone in woken.iter().filter_map(|stage| graph::unheard(&record, *stage)) {
-            self.bus.publish(&Notice::new(milestone, &record)).await?;
+            self.announce_milestone(milestone, &record).await?;
         }
         let mut runnable = woken.into_iter().filter(|stage| graph::is_runnable(&record, *stage));
         let Some(stage) = runnable.next() else { return Ok(()) };

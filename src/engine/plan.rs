@@ -19,11 +19,14 @@ use crate::clock::{Time, to_the_minute};
 use crate::cloud::{Fault, FaultClass};
 use crate::record::{
     Amount, Check, CheckResult, Class, Entry, Failure, Intent, Phase, Record, Request, ResourceId,
-    Stage,
+    Retention, Stage,
 };
 use crate::resources::{Change, Claim, Health, Impact, Wanted};
 use crate::stages::{Inputs, all_wanted};
 use crate::store::StoreError;
+
+/// It goes after all if that data turns out never to have been made.
+pub(super) const KEPT_FOR_DATA: &str = "if kept data needs it";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -120,7 +123,7 @@ impl Engine {
             }
         }
         plan.add_policy_changes(current.as_ref(), &record);
-        if let Some(under_way) = current.filter(|it| it.phase == Phase::Deploying) {
+        if let Some(under_way) = current.filter(|it| it.phase.is_in_flight()) {
             plan.add_what_is_under_way(&under_way, &record);
         }
         record.apply();
@@ -180,7 +183,8 @@ impl Engine {
         };
         let marks = seen.values_mut().flatten().flatten().map(|it| &mut it.sighting.mark);
         self.locate_owners(record, marks.collect()).await?;
-        let mut plan = Plan::default();
+        let problems = self.refusals_to_borrow(record, &wanted, &seen).await?;
+        let mut plan = Plan { problems, ..Plan::default() };
         for wanted in wanted.iter().filter(|it| !it.ties.hidden) {
             seen.get(&wanted.id)
                 .into_iter()
@@ -276,15 +280,16 @@ impl Plan {
         self.interruptions = found;
     }
 
-    /// A deploy goes on making things until a destroy takes over, and those go too.
+    /// A deploy goes on making things until this request takes over, and those may go too.
     fn add_what_is_under_way(&mut self, under_way: &Record, record: &Record) {
-        if !record.is_destroy() {
-            return;
-        }
         let mut later = record.clone();
-        for wanted in all_wanted(&Inputs::of(under_way)) {
-            let class = decide(Goal::Present(&wanted), None, None, &record.uid).1;
-            later.inventory.entry(wanted.id.clone()).or_insert_with(|| wanted.entry(class));
+        for revision in
+            under_way.revisions_in_force().filter(|it| it.outcome.is_none() && !it.is_destroy())
+        {
+            for wanted in all_wanted(&Inputs { spec: &revision.spec, ..Inputs::of(under_way) }) {
+                let class = decide(Goal::Present(&wanted), None, None, &record.uid).1;
+                later.inventory.entry(wanted.id.clone()).or_insert_with(|| wanted.entry(class));
+            }
         }
         let unmade = removals(&later).into_iter();
         let unmade = unmade.filter(|item| !record.inventory.contains_key(&item.resource));
@@ -421,9 +426,13 @@ fn removals(record: &Record) -> Vec<PlanItem> {
                 Class::Shared if !backward.vanishes(id) => Action::Release,
                 _ => Action::Delete,
             };
-            let needed_by = record.needed_by.get(id);
-            let summary = needed_by.map(|key| format!("the data that {key} keeps needs it"));
-            let (resource, summary) = (id.clone(), summary.unwrap_or_default());
+            let is_data = record.retention(id) == Some(Retention::Keep);
+            let summary = match record.needed_by.get(id) {
+                Some(key) => format!("the data that {key} keeps needs it"),
+                None if action == Action::Keep && !is_data => KEPT_FOR_DATA.to_owned(),
+                None => String::new(),
+            };
+            let resource = id.clone();
             PlanItem { resource, action, summary, changes: Vec::new() }
         })
         .collect();

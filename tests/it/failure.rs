@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Cloud, spec};
+use crate::harness::{Cloud, eventually, repo, spec};
 
 fn over_quota() -> serde_json::Value {
     let mut spec = spec("examples/ray-kueue.yaml");
@@ -67,4 +67,29 @@ fn preflight_waits_for_a_new_api_that_may_hide_another_problem() {
     cloud.fault(json!({"deny": "iam.serviceAccounts.create"}));
     let ended = cloud.keelway(&["stage", "preflight", file]).exits(1);
     ended.says(&["iam.serviceAccounts.create", "has no version 1.20"]);
+}
+
+#[test]
+fn the_service_finishes_a_destroy_that_an_outage_defeated_and_logs_what_the_alert_looks_for() {
+    let cloud = Cloud::embedded();
+    let service = cloud.serve_in(&cloud.with("KEELWAY_PROPAGATION_WINDOW", "4s"));
+    cloud.deploy(&spec("examples/minimal.yaml"), &[]);
+    cloud.fault(
+        json!({"method": "DELETE", "path": "/clusters/minimal$", "status": 503, "times": 100_000}),
+    );
+    let destroy = ["destroy", "minimal", "--yes", "--topic", &cloud.env["KEELWAY_REQUEST_TOPIC"]];
+    cloud.keelway(&destroy).exits(1).says(&["the service tries again by itself"]);
+    cloud.calm();
+    eventually("the sweep to try again", || {
+        (cloud.json(&["status", "minimal"])["phase"] == "destroyed").then_some(())
+    });
+    assert!(cloud.inventory().is_empty());
+
+    let alerts = std::fs::read_to_string(repo("infra/service/alerts.tf")).unwrap();
+    assert!(alerts.contains(r#"jsonPayload.message = \"deployment.failed\""#));
+    let log = service.stdout();
+    let mut entries =
+        log.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let failed = entries.find(|entry| entry["message"] == "deployment.failed").unwrap();
+    assert_eq!(failed["deployment"], "acme-ml/minimal");
 }

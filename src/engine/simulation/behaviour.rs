@@ -45,7 +45,7 @@ fn log_of(world: &World) -> Arc<Mutex<Vec<Effect>>> {
 }
 
 /// A deploy reaches ready in spite of what `prepare` sets up, which must come to pass.
-fn deploys_despite(prepare: impl FnOnce(&World)) {
+fn deploys_despite(prepare: impl FnOnce(&World) + Send) {
     Memory::new().run(0, async |world| {
         prepare(world);
         world.submit(Variant::Whole.deploy()).await.unwrap();

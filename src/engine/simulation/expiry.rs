@@ -39,7 +39,7 @@ fn minute(time: Time) -> u64 {
     between(Time::UNIX_EPOCH, time).as_secs() / 60
 }
 
-fn live(expiry: Value, story: impl AsyncFnOnce(&Life)) {
+fn live(expiry: Value, story: impl AsyncFnOnce(&Life) + Send) {
     let memory = Memory::new();
     memory.run(0, async |world| {
         let announced: Arc<Mutex<Vec<u64>>> = Arc::default();

@@ -9,9 +9,9 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::clock::SteppedClock;
-use super::specs;
 use super::world::{Backend, World};
-use crate::checks::{Checks, Disruption, Review};
+use super::{roomy_thread, specs};
+use crate::checks::{Checks, Disruption, Interruption, Review};
 use crate::clock::{Clock, Time};
 use crate::cloud::{Fault, FaultClass, Running};
 use crate::record::{Operation, Record, ResourceId, Stage};
@@ -40,6 +40,7 @@ pub struct Contents {
     pub outage: Option<(&'static str, FaultClass)>,
     /// Like `outage`, but only for writes.
     pub refusal: Option<(&'static str, FaultClass)>,
+    /// The work on the GPU pool.
     pub running: Vec<String>,
 }
 
@@ -63,14 +64,20 @@ impl Memory {
     }
 
     /// Runs `story` in a world with this cloud and store.
-    pub fn run<T>(self: &Arc<Self>, seed: u64, story: impl AsyncFnOnce(&Arc<World>) -> T) -> T {
+    pub fn run<T: Send>(
+        self: &Arc<Self>,
+        seed: u64,
+        story: impl AsyncFnOnce(&Arc<World>) -> T + Send,
+    ) -> T {
         let pace = Pace { lease: Duration::from_secs(60), ..Pace::default() };
         let (store, cloud, checks) = (self.clone(), self.clone(), self.clone());
-        self.clock.run(World::run(
-            Backend { clock: self.clock.clone(), store, cloud, checks, pace },
-            seed,
-            story,
-        ))
+        let memory = self.clone();
+        let is_running = Box::new(move |work: &String| memory.contents().running.contains(work));
+        let backend = Backend { clock: self.clock.clone(), store, cloud, checks, pace, is_running };
+        let run = || self.clock.run(World::run(backend, seed, story));
+        let ended =
+            std::thread::scope(|scope| roomy_thread().spawn_scoped(scope, run).unwrap().join());
+        ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     /// As they are now, without what has finished being deleted.
@@ -146,7 +153,9 @@ impl Operations for Memory {
     async fn observe(&self, call: &Call) -> Result<Option<Observation>, Fault> {
         let (contents, now, kind) = (self.contents(), self.clock.now(), &*call.locator.kind);
         check(contents.outage.as_ref(), call)?;
-        let seen = |sighting, changes| Observation { sighting, changes, live: Arc::new(()) };
+        let is_gpu_pool = call.locator.at["name"] == "l4" && kind == "pool";
+        let work = Arc::new(if is_gpu_pool { contents.running.clone() } else { Vec::new() });
+        let seen = |sighting, changes| Observation { sighting, changes, live: work.clone() };
         if ["clearance", "probe"].contains(&kind) {
             let sighting = Sighting { mark: call.owner.mark(), ..Sighting::default() };
             return Ok((call.purpose != Purpose::Remove).then(|| seen(sighting, Vec::new())));
@@ -167,6 +176,10 @@ impl Operations for Memory {
                     &has["spec"]["machineType"],
                     &want["spec"]["machineType"],
                 )
+                .or_else(|| {
+                    Change::restarting("labels", &has["labels"], &want["labels"])
+                        .filter(|_| is_gpu_pool)
+                })
                 .or_else(|| Change::in_place("settings", has, want))
             });
             seen(
@@ -232,8 +245,23 @@ impl Checks for Memory {
         review
     }
 
-    async fn disruption(&self, _: &Record, _: &BTreeSet<ResourceId>) -> Result<Disruption, Fault> {
-        Ok(Disruption::default())
+    async fn disruption(
+        &self,
+        _: &Record,
+        disturbed: &BTreeSet<ResourceId>,
+    ) -> Result<Disruption, Fault> {
+        let mut found = Disruption::default();
+        if let Some(pool) = disturbed.get(&ResourceId::new("pool", "l4")) {
+            let stopped = |what: &String| Interruption {
+                what: what.clone(),
+                cause: pool.clone(),
+                pods: Vec::new(),
+                is_work: true,
+                is_final: false,
+            };
+            found.interruptions = self.contents().running.iter().map(stopped).collect();
+        }
+        Ok(found)
     }
 
     async fn running(&self, _: &Record) -> Result<Vec<String>, Fault> {

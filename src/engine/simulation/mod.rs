@@ -1,8 +1,10 @@
 //! The real engine, twice over, with events, replies and handlers that go astray.
 //! docs/reliability.md says what it shows.
 
+mod agreement;
 mod behaviour;
 mod clock;
+mod consent;
 mod crashes;
 mod expiry;
 mod memory;
@@ -26,8 +28,6 @@ fn each_of(cases: std::ops::Range<u64>, threads: usize, noun: &str, run: impl Fn
     let next = || cases.lock().unwrap().next().filter(|_| goes_on());
     std::thread::scope(|scope| {
         for _ in 0..threads {
-            // A whole story is one future, and a debug build moves it about on the stack.
-            let thread = std::thread::Builder::new().stack_size(64 << 20);
             let work = || {
                 while let Some(case) = next() {
                     if catch_unwind(AssertUnwindSafe(|| run(case))).is_err() {
@@ -36,7 +36,7 @@ fn each_of(cases: std::ops::Range<u64>, threads: usize, noun: &str, run: impl Fn
                     }
                 }
             };
-            thread.spawn_scoped(scope, work).unwrap();
+            roomy_thread().spawn_scoped(scope, work).unwrap();
         }
     });
     let failed = failed.into_inner().unwrap();
@@ -45,4 +45,9 @@ fn each_of(cases: std::ops::Range<u64>, threads: usize, noun: &str, run: impl Fn
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// A whole story is one future, and a debug build moves it about on the stack.
+fn roomy_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(64 << 20)
 }

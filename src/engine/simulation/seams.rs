@@ -13,7 +13,7 @@ use crate::cloud::{Fault, FaultClass, Running};
 use crate::engine::Engine;
 use crate::events::{Milestone, Notice};
 use crate::ids::Ids;
-use crate::record::{Driver, Operation, ResourceId};
+use crate::record::{Driver, Operation, Record, ResourceId};
 use crate::resources::{Call, Observation, Operations, Write};
 use crate::store::{Generation, Listed, Object, Records, Store, StoreError};
 
@@ -188,7 +188,9 @@ impl Store for Instance {
         expected: Option<Generation>,
     ) -> Result<(), StoreError> {
         self.pass(Point::Before(Effect::RecordWrite)).await;
+        let record = summary.as_ref().map(|_| Record::open(&bytes).unwrap());
         self.world.backend.store.write(name, bytes, summary, expected).await?;
+        record.inspect(|record| self.world.witness_record(record));
         match self.pass(Point::After(Effect::RecordWrite)).await {
             // The client's own retry meets the write that landed.
             Some(Mishap::LostReply) => Err(StoreError::Conflict),
@@ -216,7 +218,7 @@ impl Operations for Instance {
             Write::Delete(_) | Write::Release(_) => Effect::Delete(id),
         };
         let mishap = self.pass(Point::Before(effect.clone())).await;
-        self.world.witness_call(&effect).await;
+        self.world.witness_call(&effect, write).await;
         if mishap == Some(Mishap::LateCall) {
             let mut state = self.world.state();
             let due = self.world.now() + state.dice.part_of(self.world.backend.pace.lease * 2 / 3);

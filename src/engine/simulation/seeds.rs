@@ -20,7 +20,7 @@ pub type Tally = BTreeMap<String, u64>;
 const HORIZON: u32 = 50;
 
 /// Each mishap has a chance of its own, in thousandths, of up to the figure here. A third are absent.
-fn weather(dice: &mut Dice) -> Trap {
+pub fn weather(dice: &mut Dice) -> Trap {
     use Mishap::*;
     let most = [
         (Crash, 15),
@@ -120,6 +120,15 @@ pub fn run_seeds(usual: Range<u64>, threads: usize, run: impl Fn(u64) -> Tally +
 #[ignore = "takes minutes"]
 fn in_memory() {
     run_seeds(0..80, cores(), |seed| Memory::new().run(seed, story));
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn in_memory_with_requests_that_disagree() {
+    run_seeds(0..40, cores(), |seed| {
+        let memory = Memory::new();
+        memory.run(seed, async |world| super::consent::story(&memory, world).await)
+    });
 }
 
 #[test]

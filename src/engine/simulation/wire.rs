@@ -42,6 +42,7 @@ async fn run(seed: u64) -> Tally {
         store: Arc::new(Gcs::new(provider.google.clone(), state.trim_start_matches("gs://"))),
         cloud: provider.clone(),
         checks: provider,
+        is_running: Box::new(|_| false),
         pace: Pace {
             lease: Duration::from_secs(6),
             propagation: Duration::from_secs(60),

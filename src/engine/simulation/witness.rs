@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::agreement::Agreement;
 use super::seams::Effect;
 use super::specs::{self, Variant};
 use super::world::World;
@@ -19,6 +20,7 @@ const PATIENCE: u32 = 2000;
 
 #[derive(Default)]
 pub struct Witness {
+    pub agreement: Agreement,
     /// The cloud accepted its creation, and nothing has asked for its deletion since.
     made: BTreeSet<ResourceId>,
     /// A late call is on its way, so neither a second create nor a 404 is the engine's fault.
@@ -78,11 +80,12 @@ impl World {
             .clone()
     }
 
-    pub async fn witness_call(&self, effect: &Effect) {
+    pub async fn witness_call(&self, effect: &Effect, write: &Write) {
         let (Effect::Create(id) | Effect::Update(id) | Effect::Delete(id)) = effect else { return };
         let record = self.record().await;
         assert!(!specs::foreign().contains(id), "{effect:?} touches what is foreign");
         assert!(record.inventory.contains_key(id), "{effect:?} is not in the record");
+        self.witness_consent(&record, effect, write);
         let witness = &mut self.state().witness;
         match effect {
             // A new account cannot be seen at first, and enabling APIs only adds to them.
@@ -104,7 +107,9 @@ impl World {
                     !is_wanted || retreats || record.replacing.contains(id),
                     "{id} is deleted, and still wanted"
                 );
-                let is_data = specs::catalogue()[id].ties.retention == Retention::Keep;
+                let is_data = specs::catalogue()[id].ties.retention == Retention::Keep
+                    && !(id.to_string().starts_with("bucket/")
+                        && witness.agreement.gives_up_bucket());
                 assert!(
                     !is_data || *record.intent() == Intent::Destroy { delete_data: true },
                     "{id} is deleted with its data"

@@ -25,6 +25,7 @@ pub struct Backend {
     pub cloud: Arc<dyn Operations>,
     pub checks: Arc<dyn Checks>,
     pub pace: Pace,
+    pub is_running: Box<dyn Fn(&String) -> bool + Send + Sync>,
 }
 
 /// Decides what goes wrong at each point.
@@ -146,8 +147,17 @@ impl World {
         }
     }
 
+    pub fn request(&self, id: &str, ask: Ask) -> Request {
+        Request::of_command(RequestId(id.to_owned()), Driver::Service, ask)
+    }
+
+    /// Its sender has read its plan.
     pub async fn submit_as(self: &Arc<Self>, id: &str, ask: Ask) -> Result<(), Refusal> {
-        let request = Request::of_command(RequestId(id.to_owned()), Driver::Service, ask);
+        let request = self.request(id, ask);
+        let (instance, engine) = self.any_instance();
+        if let Some(Ok(plan)) = instance.unless_it_crashes(engine.plan(&request)).await {
+            self.state().witness.agreement.show(&request.id, &plan);
+        }
         self.deliver(async |engine| engine.submit(&request).await).await
     }
 

@@ -80,7 +80,11 @@ impl Cloud {
     }
 
     pub fn with_flags(flags: &[&str]) -> Self {
-        let mut shell = Shell::new();
+        Self::in_shell(Shell::new(), flags)
+    }
+
+    /// It carries on from any world in that shell's folder `cloud`.
+    pub fn in_shell(mut shell: Shell, flags: &[&str]) -> Self {
         let mut sandbox = shell.start(&[&["sandbox", "--dir", "cloud"], flags].concat());
         shell.env.extend(eventually("the sandbox", || {
             assert!(!sandbox.has_ended());

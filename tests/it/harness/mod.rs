@@ -4,6 +4,7 @@ mod cloud;
 mod kube;
 mod process;
 mod stub;
+mod terminal;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ pub use cloud::{Call, Cloud, event, service_account};
 pub use kube::Kube;
 pub use process::{Ended, Running, Shell};
 pub use stub::stub;
+pub use terminal::Prompt;
 
 const PATIENCE: Duration = Duration::from_secs(180);
 

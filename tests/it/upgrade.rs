@@ -1,0 +1,86 @@
+//! Deployments that the released build made, with the sandbox's world as that build left it.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Cloud, Shell, actions, repo};
+
+const FIXTURE: &str = "tests/records/format-1-live";
+
+fn released() -> (Cloud, Shell) {
+    let shell = Shell::new();
+    let world = std::fs::read(repo(&format!("{FIXTURE}/sandbox.json"))).unwrap();
+    for (name, content) in serde_json::from_slice::<serde_json::Map<_, _>>(&world).unwrap() {
+        let path = shell.path("cloud").join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content.to_string()).unwrap();
+    }
+    shell.start_program("cp", &["-R", &repo(&format!("{FIXTURE}/state")), "state"]).wait().exits(0);
+    let cloud = Cloud::in_shell(shell, &[]);
+    let shell = cloud.with("KEELWAY_STATE", "state");
+    (cloud, shell)
+}
+
+/// Plans it, deploys it with one more node, and destroys it. Returns the first plan's actions.
+fn change_and_destroy(cloud: &Cloud, shell: &Shell, name: &str) -> Vec<String> {
+    let mut spec = shell.json(&["get", name]);
+    spec["deletionProtection"] = json!(false);
+    spec["nodePools"][0]["nodes"] = json!(1);
+    let planned = actions(&shell.json(&["plan", shell.write("spec.json", &spec)]));
+    spec["nodePools"][0]["nodes"] = json!(2);
+    let before = cloud.inventory();
+    let writes = cloud.writes_during(|| {
+        assert_eq!(
+            shell.json(&["deploy", shell.write("spec.json", &spec), "--yes"])["phase"],
+            "ready"
+        );
+    });
+    let deletes =
+        writes.iter().filter(|call| call.method == "DELETE" && !call.path.contains("probe"));
+    assert_eq!(deletes.map(|call| &call.path).collect::<Vec<_>>(), [""; 0], "{name}");
+    assert!(before.is_subset(&cloud.inventory()), "{name}");
+    shell.keelway(&["plan", "spec.json", "--check"]).exits(0);
+    let record =
+        std::fs::read(shell.path(&format!("state/deployments/acme-ml/{name}.json"))).unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&record).unwrap()["format"], 2);
+    assert_eq!(shell.json(&["destroy", name, "--yes", "--delete-data"])["phase"], "destroyed");
+    planned
+}
+
+#[test]
+fn each_is_planned_changed_and_destroyed_with_nothing_replaced() {
+    let (cloud, shell) = released();
+    let outcomes =
+        ["ready", "half-way", "failed", "refused", "destroying", "destroyed"].map(|name| {
+            let status = shell.json(&["status", name]);
+            json!([status["outcome"], status["appliedRevision"]])
+        });
+    assert_eq!(
+        json!(outcomes),
+        json!([
+            ["ready", 1],
+            [null, 1],
+            ["failed", 1],
+            ["refused", null],
+            ["failed", 2],
+            ["destroyed", 2]
+        ])
+    );
+    shell.keelway(&["drift", "ready"]).exits(0);
+    shell.keelway(&["destroy", "waiting", "--yes"]).exits(1).says(&["deletionProtection"]);
+    let resumed = shell.json(&["retry", "waiting"]);
+    assert_eq!(json!([resumed["phase"], resumed["deletionProtection"]]), json!(["ready", true]));
+    assert_eq!(shell.json(&["retry", "destroying"])["kept"], json!(["bucket/acme-ml-destroying"]));
+    shell.json(&["destroy", "destroying", "--yes", "--delete-data"]);
+
+    for name in ["ready", "refused"] {
+        let planned = change_and_destroy(&cloud, &shell, name);
+        assert!(planned.iter().all(|line| line.starts_with("update spec/")), "{name}: {planned:?}");
+    }
+    for name in ["half-way", "failed", "waiting", "destroyed"] {
+        let planned = change_and_destroy(&cloud, &shell, name);
+        let adds = |line: &String| line.starts_with("create") || line.starts_with("update");
+        assert!(planned.iter().all(adds), "{name}: {planned:?}");
+        assert!(!planned.contains(&"create filestore/home".to_owned()), "{planned:?}");
+    }
+    assert_eq!(cloud.inventory(), Default::default());
+}
