@@ -6,6 +6,7 @@ ARG RUNTIME_BASE=gcr.io/distroless/cc-debian12
 FROM ${BUILD_BASE} AS dependencies
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
+COPY clients clients
 COPY sandbox/Cargo.toml sandbox/
 COPY sandbox/kubernetes/Cargo.toml sandbox/kubernetes/
 RUN mkdir src sandbox/src sandbox/kubernetes/src \

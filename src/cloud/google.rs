@@ -1,13 +1,9 @@
-//! Builds each Google client on first use. Compiling this file is slow, so little else is in it.
-
-use std::time::Duration;
+//! Builds each Google client on first use.
 
 use google_cloud_auth::credentials::{Credentials, anonymous};
 use google_cloud_compute_v1::client as compute;
-use google_cloud_gax::exponential_backoff::{ExponentialBackoff, ExponentialBackoffBuilder};
-use google_cloud_gax::retry_policy::{Aip194Strict, RetryPolicyExt};
 use google_cloud_gkeconnect_gateway_v1::client::GatewayControl;
-use google_cloud_storage::retry_policy::RetryableErrors;
+use keelway_clients::{Client, Options};
 use tokio::sync::OnceCell;
 
 use super::{ATTEMPT_LIMIT, CALL_LIMIT, Fault, FaultClass, credentials};
@@ -45,7 +41,7 @@ pub(super) enum Wire {
 }
 
 macro_rules! clients {
-    ($($name:ident: $client:ty, $api:ident, $wire:ident, $retry:expr $(, $timeout:ident)?;)*) => {
+    ($($name:ident: $client:ty, $api:ident, $wire:ident;)*) => {
         #[derive(Default)]
         pub struct Google {
             env: Environment,
@@ -56,56 +52,46 @@ macro_rules! clients {
 
         impl Google {$(
             pub async fn $name(&self) -> Result<&$client, Fault> {
-                let build = async || {
-                    let mut builder = <$client>::builder()
-                        .with_credentials(self.credentials_for(Api::$api).await?)
-                        .with_retry_policy($retry.with_time_limit(CALL_LIMIT).with_attempt_limit(ATTEMPTS))
-                        .with_backoff_policy(short_backoff())
-                        $(.$timeout(ATTEMPT_LIMIT))?;
-                    if let Some(endpoint) = self.endpoint(Api::$api, Wire::$wire) {
-                        builder = builder.with_endpoint(endpoint);
-                    }
-                    builder.build().await.map_err(|error| unbuildable(&error))
-                };
-                self.$name.get_or_try_init(|| Box::pin(build())).await
+                let endpoint = || self.endpoint(Api::$api, Wire::$wire);
+                self.$name.get_or_try_init(|| Box::pin(self.connect(Api::$api, endpoint()))).await
             }
         )*}
     };
 }
 
 clients! {
-    accelerator_types: compute::AcceleratorTypes, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    addresses: compute::GlobalAddresses, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    backend_services: compute::BackendServices, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    billing: google_cloud_billing_v1::client::CloudBilling, CloudBilling, Rest, Aip194Strict, with_attempt_timeout;
-    buckets: google_cloud_storage::client::StorageControl, Storage, Grpc, RetryableErrors, with_attempt_timeout;
-    compute_projects: compute::Projects, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    container: google_cloud_container_v1::client::ClusterManager, Container, Rest, Aip194Strict, with_attempt_timeout;
-    dashboards: google_cloud_monitoring_dashboard_v1::client::DashboardsService, Monitoring, Rest, Aip194Strict, with_attempt_timeout;
-    disks: compute::Disks, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    filestore: google_cloud_filestore_v1::client::CloudFilestoreManager, File, Rest, Aip194Strict, with_attempt_timeout;
-    firewalls: compute::Firewalls, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    global_operations: compute::GlobalOperations, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    iam: google_cloud_iam_admin_v1::client::Iam, Iam, Rest, Aip194Strict, with_attempt_timeout;
-    iap: google_cloud_iap_v1::client::IdentityAwareProxyAdminService, Iap, Rest, Aip194Strict, with_attempt_timeout;
-    instance_groups: compute::InstanceGroupManagers, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    machine_types: compute::MachineTypes, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    networks: compute::Networks, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    objects: google_cloud_storage::client::Storage, Storage, Rest, RetryableErrors;
-    projects: google_cloud_resourcemanager_v3::client::Projects, CloudResourceManager, Rest, Aip194Strict, with_attempt_timeout;
-    pubsub: google_cloud_pubsub::client::BasePublisher, Pubsub, Grpc, RetryableErrors;
-    quotas: google_cloud_api_cloudquotas_v1::client::CloudQuotas, CloudQuotas, Rest, Aip194Strict, with_attempt_timeout;
-    region_disks: compute::RegionDisks, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    region_operations: compute::RegionOperations, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    regions: compute::Regions, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    registries: google_cloud_artifactregistry_v1::client::ArtifactRegistry, ArtifactRegistry, Rest, Aip194Strict, with_attempt_timeout;
-    reservations: compute::Reservations, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    routers: compute::Routers, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    secrets: google_cloud_secretmanager_v1::client::SecretManagerService, SecretManager, Rest, Aip194Strict, with_attempt_timeout;
-    services: google_cloud_api_serviceusage_v1::client::ServiceUsage, ServiceUsage, Rest, Aip194Strict, with_attempt_timeout;
-    subnetworks: compute::Subnetworks, Compute, Rest, Aip194Strict, with_attempt_timeout;
-    tasks: google_cloud_tasks_v2::client::CloudTasks, CloudTasks, Rest, Aip194Strict, with_attempt_timeout;
-    zone_operations: compute::ZoneOperations, Compute, Rest, Aip194Strict, with_attempt_timeout;
+    accelerator_types: compute::AcceleratorTypes, Compute, Rest;
+    addresses: compute::GlobalAddresses, Compute, Rest;
+    backend_services: compute::BackendServices, Compute, Rest;
+    billing: google_cloud_billing_v1::client::CloudBilling, CloudBilling, Rest;
+    buckets: google_cloud_storage::client::StorageControl, Storage, Grpc;
+    compute_projects: compute::Projects, Compute, Rest;
+    container: google_cloud_container_v1::client::ClusterManager, Container, Rest;
+    dashboards: google_cloud_monitoring_dashboard_v1::client::DashboardsService, Monitoring, Rest;
+    disks: compute::Disks, Compute, Rest;
+    filestore: google_cloud_filestore_v1::client::CloudFilestoreManager, File, Rest;
+    firewalls: compute::Firewalls, Compute, Rest;
+    global_operations: compute::GlobalOperations, Compute, Rest;
+    iam: google_cloud_iam_admin_v1::client::Iam, Iam, Rest;
+    iap: google_cloud_iap_v1::client::IdentityAwareProxyAdminService, Iap, Rest;
+    instance_groups: compute::InstanceGroupManagers, Compute, Rest;
+    machine_types: compute::MachineTypes, Compute, Rest;
+    networks: compute::Networks, Compute, Rest;
+    objects: google_cloud_storage::client::Storage, Storage, Rest;
+    projects: google_cloud_resourcemanager_v3::client::Projects, CloudResourceManager, Rest;
+    pubsub: google_cloud_pubsub::client::BasePublisher, Pubsub, Grpc;
+    quotas: google_cloud_api_cloudquotas_v1::client::CloudQuotas, CloudQuotas, Rest;
+    region_disks: compute::RegionDisks, Compute, Rest;
+    region_operations: compute::RegionOperations, Compute, Rest;
+    regions: compute::Regions, Compute, Rest;
+    registries: google_cloud_artifactregistry_v1::client::ArtifactRegistry, ArtifactRegistry, Rest;
+    reservations: compute::Reservations, Compute, Rest;
+    routers: compute::Routers, Compute, Rest;
+    secrets: google_cloud_secretmanager_v1::client::SecretManagerService, SecretManager, Rest;
+    services: google_cloud_api_serviceusage_v1::client::ServiceUsage, ServiceUsage, Rest;
+    subnetworks: compute::Subnetworks, Compute, Rest;
+    tasks: google_cloud_tasks_v2::client::CloudTasks, CloudTasks, Rest;
+    zone_operations: compute::ZoneOperations, Compute, Rest;
 }
 
 impl Google {
@@ -121,15 +107,19 @@ impl Google {
     pub(super) async fn gateway(&self, location: &str) -> Result<GatewayControl, Fault> {
         let region = if location == "global" { String::new() } else { format!("{location}-") };
         let usual = format!("https://{region}connectgateway.googleapis.com");
-        let builder = GatewayControl::builder()
-            .with_credentials(self.credentials().await?.clone())
-            .with_retry_policy(
-                Aip194Strict.with_time_limit(CALL_LIMIT).with_attempt_limit(ATTEMPTS),
-            )
-            .with_backoff_policy(short_backoff())
-            .with_attempt_timeout(ATTEMPT_LIMIT)
-            .with_endpoint(self.endpoint(Api::ConnectGateway, Wire::Rest).unwrap_or(usual));
-        builder.build().await.map_err(|error| unbuildable(&error))
+        let endpoint = self.endpoint(Api::ConnectGateway, Wire::Rest).unwrap_or(usual);
+        self.connect(Api::ConnectGateway, Some(endpoint)).await
+    }
+
+    async fn connect<C: Client>(&self, api: Api, endpoint: Option<String>) -> Result<C, Fault> {
+        let options = Options {
+            credentials: self.credentials_for(api).await?,
+            endpoint,
+            attempts: ATTEMPTS,
+            attempt_limit: ATTEMPT_LIMIT,
+            call_limit: CALL_LIMIT,
+        };
+        C::connect(options).await.map_err(|error| unbuildable(&*error))
     }
 
     pub async fn project_number(&self, project: &str) -> Result<String, Fault> {
@@ -168,13 +158,6 @@ impl Google {
             Wire::Grpc => base.split('/').take(3).collect::<Vec<_>>().join("/"),
         })
     }
-}
-
-fn short_backoff() -> ExponentialBackoff {
-    ExponentialBackoffBuilder::new()
-        .with_initial_delay(Duration::from_millis(500))
-        .with_maximum_delay(Duration::from_secs(4))
-        .clamp()
 }
 
 pub(super) fn unbuildable(error: &dyn std::error::Error) -> Fault {
