@@ -48,12 +48,12 @@ impl Environment {
         })
     }
 
-    /// The folder for local records and the rehearsal's world.
+    /// The folder for what stays on this machine, such as the rehearsal's world.
     pub fn home(&self) -> Result<PathBuf, SettingError> {
         let under = |variable, path| self.get(variable).map(|dir| PathBuf::from(dir).join(path));
         let usual =
             under("XDG_STATE_HOME", "keelway").or_else(|| under("HOME", ".local/state/keelway"));
-        match (self.require("KEELWAY_HOME", "a folder for Keelway's records"), usual) {
+        match (self.require("KEELWAY_HOME", "a folder for Keelway's own files"), usual) {
             (Ok(dir), _) => Ok(dir.into()),
             (Err(_), Some(dir)) => Ok(dir),
             (Err(error), None) => Err(error),

@@ -11,22 +11,25 @@ use crate::ids::RandomIds;
 use crate::record::Driver;
 use crate::resources::Provider;
 use crate::settings::{Environment, Pace, SettingError};
-use crate::store::{Folder, Gcs, Records, Store};
+use crate::store::{DefaultStore, Folder, Gcs, Records, Store};
 
 #[derive(Clone)]
 pub struct Setup {
     pub records: Records,
+    /// What `records` are in, if no state was named.
+    pub default_store: Option<Arc<DefaultStore>>,
     pub provider: Provider,
     pub clock: Arc<dyn Clock>,
     pub pace: Pace,
 }
 
 impl Setup {
-    /// `state` is `gs://BUCKET[/PREFIX]` or a folder. Nothing is called yet.
+    /// `state` is `gs://BUCKET[/PREFIX]` or a folder, or else the default. Nothing is called yet.
     pub fn new(env: &Environment, state: Option<&str>) -> Result<Self, SettingError> {
         let google = Arc::new(Google::new(env.clone()));
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         let mut pace = Pace::read(env)?;
+        let mut default_store = None;
         let store: Arc<dyn Store> = match state.map(|state| (state, state.split_once("://"))) {
             Some((_, Some(("gs", path)))) if !path.is_empty() => {
                 Arc::new(Gcs::new(google.clone(), path))
@@ -40,16 +43,17 @@ impl Setup {
                     remedy: "give gs://BUCKET or a folder".to_owned(),
                 });
             }
-            folder => {
+            Some((folder, _)) => {
                 pace.write_spacing = Duration::ZERO;
-                Arc::new(Folder::new(match folder {
-                    Some((folder, _)) => folder.into(),
-                    None => env.home()?.join("state"),
-                }))
+                Arc::new(Folder::new(folder.into()))
+            }
+            None => {
+                let store = DefaultStore::new(google.clone(), &env.home()?, pace.propagation);
+                default_store.insert(Arc::new(store)).clone()
             }
         };
         let provider = Provider::new(google, store.clone(), clock.clone(), env)?;
-        Ok(Self { records: Records::new(store), provider, clock, pace })
+        Ok(Self { records: Records::new(store), default_store, provider, clock, pace })
     }
 
     pub fn engine(&self, driver: Driver, bus: Arc<dyn Bus>) -> Engine {

@@ -34,7 +34,7 @@ pub struct Common {
     /// The project. It must agree with the spec's
     #[arg(long, global = true, env = "KEELWAY_PROJECT")]
     pub project: Option<ProjectId>,
-    /// Where records are kept [env: KEELWAY_STATE] [default: ~/.local/state/keelway/state]
+    /// Where records are kept [env: KEELWAY_STATE] [default: a bucket in the project]
     #[arg(long, global = true, value_name = "gs://BUCKET|DIR")]
     pub state: Option<String>,
     /// Publish to a running service's request topic and follow its record [env: KEELWAY_TOPIC]

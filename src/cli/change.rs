@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write, stderr, stdin};
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::args::{Allowances, Common, RunArgs, SpecArgs};
@@ -16,6 +17,15 @@ use crate::resources::Kind;
 use crate::resources::pool::Pool;
 use crate::settings::Environment;
 use crate::spec::{Name, Spec};
+use crate::store::Preparation;
+
+#[derive(Serialize)]
+struct PlanDocument<'a> {
+    #[serde(flatten)]
+    plan: &'a Plan,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<Preparation>,
+}
 
 pub async fn plan(
     args: &SpecArgs,
@@ -24,10 +34,12 @@ pub async fn plan(
     out: Output,
 ) -> Result<Exit, CliError> {
     let spec = read_spec(args, common, out)?;
-    Session::with(common, spec.state.as_deref(), Access::Read, out, async |session| {
+    Session::with(common, Some(&spec), Access::Read, out, async |session| {
         let request = request(session, deploy_ask(&spec, args, args.expect_revision));
         let plan = make_plan(session, &request).await?;
-        out.result(render::plan(&Key::of(&spec), &plan, &plan.problems), &plan);
+        let state = session.preparation(&Key::of(&spec)).await?;
+        let text = render::plan(&Key::of(&spec), &plan, state.as_ref(), &plan.problems);
+        out.result(text, PlanDocument { plan: &plan, state });
         let unread = plan.items.iter().any(|item| item.action == Action::Unknown);
         Ok(match () {
             () if !plan.problems.is_empty() || (check && unread) => Exit::Failed,
@@ -45,7 +57,7 @@ pub async fn deploy(
     out: Output,
 ) -> Result<Exit, CliError> {
     let spec = read_spec(args, common, out)?;
-    Session::with(common, spec.state.as_deref(), Access::Change, out, async |session| {
+    Session::with(common, Some(&spec), Access::Change, out, async |session| {
         check_run(session, run, out)?;
         let current = session.setup.records.get(&Key::of(&spec)).await?;
         // What runs must be what was shown, even if a colleague deploys while the question is open.
@@ -56,7 +68,14 @@ pub async fn deploy(
         let settled = current.filter(|it| it.phase == Phase::Ready && *it.spec() == spec);
         match settled.filter(|_| plan.items.is_empty() && plan.problems.is_empty()) {
             Some(record) => {
-                out.say(render::plan(&record.key(), &plan, &[]));
+                let state = session.preparation(&record.key()).await?;
+                out.say(render::plan(&record.key(), &plan, state.as_ref(), &[]));
+                if state.is_some() {
+                    if asks_first(run, out) && !confirm().await {
+                        return Err(CliError::failed("not confirmed; nothing was changed"));
+                    }
+                    session.prepare(&request.ask).await?;
+                }
                 out.result(
                     render::outcome(&record, &session.flags, out.rehearsal),
                     record.status(),
@@ -230,7 +249,8 @@ async fn carry_out(
 ) -> Result<Exit, CliError> {
     let unconsented = plan.unconsented.iter().filter(|_| !asks);
     let problems: Vec<Failure> = plan.problems.iter().chain(unconsented).cloned().collect();
-    out.say(render::plan(&request.ask.key(), plan, &problems));
+    let state = session.preparation(&request.ask.key()).await?;
+    out.say(render::plan(&request.ask.key(), plan, state.as_ref(), &problems));
     if !problems.is_empty() {
         return Ok(refuse(&problems, out));
     }
@@ -246,7 +266,7 @@ async fn carry_out(
         // The question may have been open for hours.
         let again = make_plan(session, &request).await?;
         if !again.problems.is_empty() {
-            out.say(render::plan(&request.ask.key(), &again, &again.problems));
+            out.say(render::plan(&request.ask.key(), &again, None, &again.problems));
             return Ok(refuse(&again.problems, out));
         }
         let unshown = again.beyond(plan);

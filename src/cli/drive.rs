@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 
 use super::error::{CliError, Exit};
 use super::output::Output;
-use super::render::Progress;
+use super::render::{self, Progress};
 use super::session::Session;
 use super::stop_signal;
 use crate::bus::{LocalBus, Topic};
@@ -32,17 +32,40 @@ pub async fn run(
     wait: bool,
     out: Output,
 ) -> Result<Record, CliError> {
+    session.prepare(&request.ask).await?;
     let (setup, stop) = (&session.setup, stop_signal()?);
-    let Some(topic) = &session.topic else { return run_here(setup, request, stop, out).await };
+    let mut last_seen = None;
+    let Some(topic) = &session.topic else {
+        return match run_here(setup, request, stop, &mut last_seen, out).await {
+            Err(error) => Err(with_stakes(session, &request.ask.key(), last_seen, error).await),
+            ended => ended,
+        };
+    };
     Topic::connect(&setup.provider.google, topic).await?.send(request_message(request)).await?;
     let what_now = match out.rehearsal {
         true => "run the same command again to carry on",
         false => "the service carries on; `keelway status --watch` follows it",
     };
     tokio::select! {
-        result = follow(setup, request, wait, out) => result,
+        result = follow(setup, request, wait, &mut last_seen, out) => result,
         () = stop => Err(CliError::Message(Exit::Interrupted, what_now.to_owned())),
     }
+}
+
+/// When the store fails, the work stops half-way, so the error also says what is billing.
+pub async fn with_stakes(
+    session: &Session,
+    key: &Key,
+    last_seen: Option<Record>,
+    error: CliError,
+) -> CliError {
+    let CliError::Store(cause) = &error else { return error };
+    let record = match (session.setup.records.get(key).await, last_seen) {
+        (Ok(Some(record)), _) | (_, Some(record)) => Some(record),
+        (Ok(None), None) => None,
+        (Err(_), None) => return error,
+    };
+    CliError::failed(format!("{cause}\n{}", render::at_stake(key, record.as_ref(), &session.flags)))
 }
 
 /// Follows whatever is happening to a deployment until it stops.
@@ -62,6 +85,7 @@ async fn run_here(
     setup: &Setup,
     request: &Request,
     stop: impl Future<Output = ()>,
+    last_seen: &mut Option<Record>,
     out: Output,
 ) -> Result<Record, CliError> {
     let (bus, inbox) = LocalBus::new(setup.clock.clone());
@@ -69,7 +93,7 @@ async fn run_here(
     engine.submit(request).await?;
     let (key, mut deliveries) = (request.ask.key(), JoinSet::new());
     let result = tokio::select! {
-        result = follow(setup, request, true, out) => result,
+        result = follow(setup, request, true, last_seen, out) => result,
         error = dispatch(&engine, &key, inbox, &mut deliveries) => Err(error),
         () = stop => {
             out.aside("Stopping once the calls in hand are recorded. Interrupt again to stop at once.");
@@ -117,11 +141,13 @@ async fn follow(
     setup: &Setup,
     request: &Request,
     wait: bool,
+    last_seen: &mut Option<Record>,
     out: Output,
 ) -> Result<Record, CliError> {
     let (id, pickup_by) = (&request.id, setup.clock.now() + PICKUP_LIMIT);
     let mut progress = Progress::new(out);
     until(setup, &request.ask.key(), async |record| {
+        last_seen.clone_from(&record);
         let admitted = record.iter().flat_map(|it| &it.requests).find(|seen| seen.is(request));
         let (Some(revision), Some(record)) = (admitted.map(|it| it.revision), record) else {
             return match setup.records.receipts(id).await.map(|mut it| it.pop().map(|it| it.verdict)) {

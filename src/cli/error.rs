@@ -7,6 +7,7 @@ use crate::cloud::Fault;
 use crate::engine::{EngineError, Refusal};
 use crate::settings::SettingError;
 use crate::spec::Problem;
+use crate::spec::printable::field;
 use crate::store::StoreError;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +22,8 @@ pub enum Exit {
 #[derive(Debug)]
 pub enum CliError {
     Problems(Vec<Problem>),
+    /// The state store failed. Whoever knows what is billing adds that.
+    Store(StoreError),
     Message(Exit, String),
 }
 
@@ -30,7 +33,7 @@ impl CliError {
     }
 
     pub fn usage(cause: impl std::fmt::Display, remedy: impl std::fmt::Display) -> Self {
-        Self::Message(Exit::BadInput, format!("{cause}\n  remedy: {remedy}"))
+        Self::Message(Exit::BadInput, format!("{}\n  remedy: {}", field(cause), field(remedy)))
     }
 
     pub fn report(self, out: Output) -> Exit {
@@ -42,6 +45,7 @@ impl CliError {
                 out.json(json!({"error": count, "problems": problems}));
                 Exit::BadInput
             }
+            Self::Store(error) => Self::failed(error).report(out),
             Self::Message(exit, message) => {
                 let label = if exit == Exit::Interrupted { "interrupted" } else { "error" };
                 out.aside(format!("{label}: {message}"));
@@ -79,7 +83,7 @@ impl From<Fault> for CliError {
 
 impl From<StoreError> for CliError {
     fn from(error: StoreError) -> Self {
-        Self::failed(error)
+        Self::Store(error)
     }
 }
 
@@ -89,6 +93,7 @@ impl From<EngineError> for CliError {
             EngineError::Refused(Refusal::NothingToExpireIt) => {
                 Self::Message(Exit::BadInput, error.to_string())
             }
+            EngineError::Store(error) => Self::Store(error),
             _ => Self::failed(error),
         }
     }

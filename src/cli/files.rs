@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::args::{Common, Input};
 use super::output::Output;
 use crate::import::{self, Imported, Options, Source};
+use crate::spec::printable::field;
 use crate::spec::{self, MAX_BYTES, Problem, Spec};
 
 fn read(path: &Path) -> Result<Source, Vec<Problem>> {
@@ -66,7 +67,7 @@ pub fn import<'a>(
     let sources = all(paths.map(|path| read(path)))?;
     let imported = import::import(&sources, options)?;
     check_project(sources.first().map_or("", |source| &source.file), &imported.spec, common)?;
-    imported.notes.iter().for_each(|note| out.aside(format!("note: {note}")));
+    imported.notes.iter().for_each(|note| out.aside(format!("note: {}", field(note))));
     Ok(imported)
 }
 

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::args::{Common, InitArgs};
 use super::error::{CliError, Exit};
 use super::output::Output;
+use crate::spec::printable::shell_word;
 
 const TEMPLATE: &str = include_str!("init.yaml");
 /// Written beside the spec, so that an editor needs no network and sees this build's fields.
@@ -36,7 +37,10 @@ pub fn init(
         out.unmarked().result(text, spec);
         return Ok(Exit::Done);
     }
-    let (shown, schema) = (file.display(), file.with_file_name(SCHEMA));
+    // Or a command would take it for a flag.
+    let folder = if file.to_string_lossy().starts_with('-') { "./" } else { "" };
+    let shown = shell_word(&format!("{folder}{}", file.display()));
+    let schema = file.with_file_name(SCHEMA);
     let written = File::create_new(file).and_then(|mut it| it.write_all(text.as_bytes()));
     let written =
         written.and_then(|()| std::fs::write(&schema, format!("{:#}\n", crate::spec::schema())));

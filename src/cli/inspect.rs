@@ -9,6 +9,7 @@ use super::output::Output;
 use super::render;
 use super::session::{Access, Session};
 use crate::record::{Phase, Summary};
+use crate::spec::printable::one_line;
 
 pub async fn status(
     name: &str,
@@ -37,10 +38,19 @@ pub async fn list(common: &Common, out: Output) -> Result<Exit, CliError> {
         let listing = session.setup.records.list(common.project.as_ref()).await?;
         let found: Vec<Summary> = listing.deployments.into_iter().map(Summary::for_users).collect();
         let text = match &found[..] {
-            [] => format!("No deployments in {}.", session.setup.records.place()),
+            [] if session.setup.default_store.is_some() && common.project.is_none() => format!(
+                "No deployments in {}. To look in another, add --project.",
+                session.setup.records.place()
+            ),
+            [] => format!("No deployments in {}.", one_line(session.setup.records.place())),
             found => render::list(found),
         };
         out.result(text, json!({"deployments": found}));
+        if let Some(store) = &session.setup.default_store {
+            for (_, error) in store.hidden(common.project.as_ref()).await? {
+                out.aside(format!("warning: {error}"));
+            }
+        }
         listing.unreadable.iter().for_each(|error| out.aside(format!("error: {error}")));
         Ok(if listing.unreadable.is_empty() { Exit::Done } else { Exit::Failed })
     })

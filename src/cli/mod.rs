@@ -2,6 +2,7 @@
 
 mod args;
 mod change;
+mod colour;
 mod drift;
 mod drive;
 mod error;
@@ -10,6 +11,7 @@ mod files;
 mod init;
 mod inspect;
 mod kubeconfig;
+mod logging;
 mod offline;
 mod output;
 #[cfg(feature = "sandbox")]
@@ -19,24 +21,19 @@ mod serve;
 mod session;
 mod stage;
 mod ui;
+mod usage;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::{EnvFilter, fmt, registry};
-
-use crate::service::LogWriter;
 use args::{Cli, Command, Common};
 use error::{CliError, Exit};
 use output::Output;
 
 /// Runs the `keelway` program with the process's own arguments and environment.
 pub fn run() -> ExitCode {
-    let Cli { command, common } = Cli::parse();
+    let Cli { command, common } = usage::parse();
     let out = Output { format: common.output, rehearsal: common.sandbox };
-    start_logging(matches!(command, Command::Serve));
+    logging::start(matches!(command, Command::Serve));
     // A debug build's frames for one preflight come close to tokio's own 2 MiB.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
@@ -80,17 +77,6 @@ async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit
         #[cfg(feature = "sandbox")]
         Command::Sandbox(args) => rehearsal::run_alone(args, out).await,
     }
-}
-
-/// The service logs as Cloud Logging expects. A command logs only when KEELWAY_LOG asks.
-fn start_logging(is_service: bool) {
-    let default = if is_service { "keelway=info" } else { "off" };
-    let filter = EnvFilter::try_from_env("KEELWAY_LOG").unwrap_or_else(|_| EnvFilter::new(default));
-    let structured = is_service.then(|| {
-        tracing_stackdriver::layer().with_source_location(false).with_writer(|| LogWriter)
-    });
-    let plain = (!is_service).then(|| fmt::layer().with_writer(std::io::stderr));
-    registry().with(filter).with(structured).with(plain).init();
 }
 
 /// Resolves at the next SIGINT or SIGTERM. It listens from the moment it is called.

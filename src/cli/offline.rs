@@ -13,14 +13,15 @@ use super::files;
 use super::output::Output;
 use crate::record::Key;
 use crate::spec::Spec;
+use crate::spec::printable::{field, one_line};
 
 pub fn validate(input: &Input, common: &Common, out: Output) -> Result<Exit, CliError> {
     let (files, specs): (Vec<String>, Vec<Spec>) =
         files::read_specs(input, common, out)?.into_iter().unzip();
     for warning in specs.iter().flat_map(Spec::warnings) {
-        out.aside(format!("warning: {warning}"));
+        out.aside(format!("warning: {}", field(warning)));
     }
-    let line = |(file, spec)| format!("{file}: valid ({})\n", Key::of(spec));
+    let line = |(file, spec)| format!("{}: valid ({})\n", one_line(file), Key::of(spec));
     let text: String = files.iter().zip(&specs).map(line).collect();
     out.unmarked().result(text, if let [only] = &specs[..] { json!(only) } else { json!(specs) });
     Ok(Exit::Done)

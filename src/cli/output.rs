@@ -7,6 +7,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::args::Format;
+use super::colour::for_terminal;
+use crate::spec::printable;
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -28,13 +30,13 @@ impl Output {
     /// For people: on stdout, unless that is kept for JSON.
     pub fn say(self, text: impl Display) {
         match self.format {
-            Format::Text => drop(writeln!(stdout(), "{}", text.to_string().trim_end())),
+            Format::Text => drop(writeln!(stdout(), "{}", for_terminal(text))),
             Format::Json => self.aside(text),
         }
     }
 
     pub fn aside(self, text: impl Display) {
-        writeln!(stderr(), "{}", text.to_string().trim_end()).ok();
+        writeln!(stderr(), "{}", for_terminal(text)).ok();
     }
 
     /// The one document of `--output json`.
@@ -44,7 +46,7 @@ impl Output {
             fields.insert("rehearsal".to_owned(), true.into());
         }
         if self.format == Format::Json {
-            writeln!(stdout(), "{document:#}").ok();
+            writeln!(stdout(), "{}", printable::escape(&format!("{document:#}"))).ok();
         }
     }
 

@@ -20,6 +20,7 @@ use crate::clock::{Clock, SystemClock};
 use crate::service::{Config, Service};
 use crate::settings::Environment;
 use crate::setup::Setup;
+use crate::spec::printable::{shell_flag, shell_word};
 
 /// A cluster takes about three seconds.
 const SPEED: f64 = 100.0;
@@ -66,7 +67,8 @@ pub async fn run_alone(args: SandboxArgs, out: Output) -> Result<Exit, CliError>
     let (stop, env_file) = (stop_signal()?, dir.join("env"));
     let options = Options { dir, speed, latency, kube, upstream, service_port: None };
     let sandbox = Sandbox::start(options).await.map_err(CliError::failed)?;
-    let text = format!("The sandbox is running. In another shell: . {}", env_file.display());
+    let word = shell_word(&env_file.to_string_lossy());
+    let text = format!("The sandbox is running. In another shell: . {word}");
     out.result(text, json!({"env": env_file}));
     stop.await;
     sandbox.stop().await;
@@ -114,14 +116,14 @@ pub async fn rehearse(
         Err(StartError::AlreadyRunning(_))
             if !matches!(access, Access::Change | Access::Step) || host_lock(&dir).is_none() =>
         {
-            let session = session(&guest_env(&dir).await?, common)?;
+            let session = session(&guest_env(&dir).await?, common, access, out)?;
             return work(&Session { is_guest: true, ..session }).await;
         }
         Err(error) => return Err(CliError::failed(error)),
     };
     let _stays = (access == Access::Host).then(|| host_lock(&dir));
     let env = Environment::from(sandbox.env().clone());
-    let result = match (session(&env, common), listener) {
+    let result = match (session(&env, common, access, out), listener) {
         (Ok(session), Some(listener)) => beside_service(&session, &env, listener, work).await,
         (Ok(session), None) => work(&session).await,
         (Err(error), _) => Err(error),
@@ -146,13 +148,20 @@ async fn guest_env(dir: &Path) -> Result<Environment, CliError> {
     Ok(read_env(dir).map_err(CliError::failed)?.into())
 }
 
-fn session(env: &Environment, common: &Common) -> Result<Session, CliError> {
-    let state = common.state.as_ref().map(|state| format!(" --state {state}")).unwrap_or_default();
+fn session(
+    env: &Environment,
+    common: &Common,
+    access: Access,
+    out: Output,
+) -> Result<Session, CliError> {
+    let state = common.state.as_ref().map(|state| shell_flag("state", state)).unwrap_or_default();
     Ok(Session {
         setup: Setup::new(env, env.get("KEELWAY_STATE"))?,
         topic: env.get("KEELWAY_REQUEST_TOPIC").map(str::to_owned),
         flags: format!(" --sandbox{state}"),
         is_guest: false,
+        access,
+        out,
     })
 }
 

@@ -7,10 +7,12 @@ use super::error::{CliError, Exit};
 use super::output::Output;
 use crate::bus::LocalBus;
 use crate::engine::Engine;
-use crate::record::{Driver, Key, Record};
+use crate::record::{Ask, Driver, Key, Record};
 use crate::settings::Environment;
 use crate::setup::Setup;
-use crate::spec::Name;
+use crate::spec::printable::shell_flag;
+use crate::spec::{Name, ProjectId, Spec};
+use crate::store::{Preparation, refuse_if_moved};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -31,13 +33,15 @@ pub struct Session {
     pub flags: String,
     /// The rehearsal is another command's, and ends with that.
     pub is_guest: bool,
+    pub access: Access,
+    pub out: Output,
 }
 
 impl Session {
-    /// Runs `work` in a session. `spec_state` is the `state` field of the spec, if there is one.
+    /// Runs `work` in a session. `spec` is the one that the command was given, if any.
     pub async fn with(
         common: &Common,
-        spec_state: Option<&str>,
+        spec: Option<&Spec>,
         access: Access,
         out: Output,
         work: impl AsyncFnOnce(&Self) -> Result<Exit, CliError>,
@@ -46,6 +50,7 @@ impl Session {
             return rehearse(common, access, out, work).await;
         }
         let env = Environment::of_process();
+        let spec_state = spec.and_then(|spec| spec.state.as_deref());
         let given = common.state.as_deref().or(env.get("KEELWAY_STATE"));
         if let (Some(given), Some(specified)) = (given, spec_state)
             && given.trim_end_matches('/') != specified.trim_end_matches('/')
@@ -65,9 +70,58 @@ impl Session {
         }
         let flag = common.state.as_deref().or(spec_state);
         let flags = [("state", flag), ("topic", common.topic.as_deref())].into_iter();
-        let flags =
-            flags.filter_map(|(name, value)| Some(format!(" --{name} {}", value?))).collect();
-        work(&Self { setup: Setup::new(&env, state)?, topic, flags, is_guest: false }).await
+        let flags = flags.filter_map(|(name, value)| Some(shell_flag(name, value?))).collect();
+        let setup = Setup::new(&env, state)?;
+        let session = Self { setup, topic, flags, is_guest: false, access, out };
+        common.project.iter().for_each(|project| session.select(project));
+        if let Some(spec) = spec {
+            session.open(&Key::of(spec)).await?;
+        }
+        work(&session).await
+    }
+
+    fn select(&self, project: &ProjectId) {
+        self.setup.default_store.iter().for_each(|store| store.select(project));
+    }
+
+    /// Turns to one deployment, and looks out for other records of it.
+    async fn open(&self, key: &Key) -> Result<(), CliError> {
+        self.select(&key.project);
+        let Setup { records, default_store, provider, .. } = &self.setup;
+        if let Some(store) = default_store {
+            let hidden = store.hidden(Some(&key.project)).await?;
+            for (_, error) in hidden.iter().filter(|(other, _)| other == key) {
+                self.out.aside(format!("warning: {error}"));
+            }
+        } else if matches!(self.access, Access::Change | Access::Step)
+            && !records.place().starts_with("gs://")
+            && let Some(record) = records.get(key).await?
+        {
+            refuse_if_moved(&provider.google, &record).await?;
+        }
+        Ok(())
+    }
+
+    /// What `prepare` would do, for a plan to show.
+    pub async fn preparation(&self, key: &Key) -> Result<Option<Preparation>, CliError> {
+        let Some(store) = &self.setup.default_store else { return Ok(None) };
+        Ok(store.preparation(&key.project).await?)
+    }
+
+    /// Makes the default store ready for writing. It is for after the user has agreed.
+    pub async fn prepare(&self, ask: &Ask) -> Result<(), CliError> {
+        let Some(store) = &self.setup.default_store else { return Ok(()) };
+        let location = match ask {
+            Ask::Deploy { spec, .. } => spec.location.clone(),
+            _ => match self.setup.records.get(&ask.key()).await? {
+                Some(record) => record.spec().location.clone(),
+                None => return Ok(()),
+            },
+        };
+        for note in store.prepare(&ask.key(), location.region()).await? {
+            self.out.aside(format!("note: {note}"));
+        }
+        Ok(())
     }
 
     /// One whose events go nowhere. Missing credentials get one message here, not one for each resource.
@@ -98,7 +152,10 @@ impl Session {
         };
         let found = match &keys[..] {
             [] => None,
-            [key] => records.get(key).await?,
+            [key] => {
+                self.open(key).await?;
+                records.get(key).await?
+            }
             several => {
                 let names: Vec<String> = several.iter().map(ToString::to_string).collect();
                 let cause = format!("{name} is in more than one project");
@@ -107,6 +164,10 @@ impl Session {
         };
         found.ok_or_else(|| match common.sandbox {
             true => CliError::usage(format!("the rehearsal has no deployment {name}"), "see `keelway list --sandbox`"),
+            false if self.setup.default_store.is_some() && keys.is_empty() => CliError::usage(
+                format!("there is no deployment {name} in {}", records.place()),
+                "give PROJECT/NAME; add --state if its record is elsewhere, or --sandbox if it was a rehearsal",
+            ),
             false => CliError::usage(
                 format!("{} has no deployment {name}", records.place()),
                 "see `keelway list`; add --state if its record is elsewhere, or --sandbox if it was a rehearsal",

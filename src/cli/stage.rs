@@ -2,6 +2,7 @@
 
 use super::args::{Common, SpecArgs};
 use super::change::{deploy_ask, read_spec, request_for};
+use super::drive::with_stakes;
 use super::error::{CliError, Exit};
 use super::output::Output;
 use super::render::{self, Progress};
@@ -23,7 +24,7 @@ pub async fn stage(
         ));
     }
     let spec = read_spec(args, common, out)?;
-    Session::with(common, spec.state.as_deref(), Access::Step, out, async |session| {
+    Session::with(common, Some(&spec), Access::Step, out, async |session| {
         let mut ask = deploy_ask(&spec, args, args.expect_revision);
         if let Ask::Deploy { consent, .. } = &mut ask {
             consent.allow_interrupt |= build_allows_interrupt()?;
@@ -64,16 +65,25 @@ async fn run(
     out: Output,
 ) -> Result<Record, CliError> {
     let engine = session.engine(Driver::Stepped).await?;
-    let mut progress = Progress::new(out);
+    let key = request.ask.key();
+    if stage == Stage::Apis || session.setup.records.get(&key).await?.is_some() {
+        session.prepare(&request.ask).await?;
+    }
+    let (mut progress, mut last_seen) = (Progress::new(out), None);
     let show = |mut record: Record| {
+        last_seen = Some(record.clone());
         record.stages.retain(|it, _| *it == stage);
         progress.show(&record, engine.clock.now());
     };
-    tokio::select! {
-        record = engine.run_stage(stage, request, show) => Ok(record?),
+    let ended = tokio::select! {
+        record = engine.run_stage(stage, request, show) => record.map_err(CliError::from),
         () = stop_signal()? => {
             let what_now = "nothing is lost, and what exists is billing; run the stage again, or `keelway retry`";
             Err(CliError::Message(Exit::Interrupted, what_now.to_owned()))
         }
+    };
+    match ended {
+        Err(error) => Err(with_stakes(session, &key, last_seen, error).await),
+        ended => ended,
     }
 }

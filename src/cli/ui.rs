@@ -30,7 +30,7 @@ pub async fn ui(
         CliError::failed(format!("cannot listen on {address}: {error}\n  remedy: choose another port; 0 takes any free one"))
     })?;
     let mut url = Some(format!("http://{}", listener.local_addr().map_err(CliError::failed)?));
-    let source = Source::new(None, clock.clone(), common.sandbox);
+    let source = Source::new(clock.clone(), common.sandbox);
     let verifier = iap.map(|it| Verifier::of_iap(&it.keys_url, &it.audience, clock.clone()));
     let router = viewer(source.clone(), verifier, common.project.clone());
     tokio::spawn(axum::serve(listener, router).into_future());
@@ -38,7 +38,7 @@ pub async fn ui(
     let (mut stop, mut is_stopped) = (Box::pin(stop_signal()?), false);
     while !is_stopped {
         let show = async |session: &Session| {
-            source.read_from(session.setup.records.clone());
+            source.read_from(session.setup.records.clone(), &session.flags);
             if let Some(url) = url.take() {
                 out.result(
                     format!("The status page is at {url}. Interrupt to stop."),

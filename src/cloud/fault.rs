@@ -5,6 +5,8 @@ use std::error::Error;
 use google_cloud_gax::error::rpc::{Code, StatusDetails};
 use google_cloud_pubsub::error::PublishError;
 
+use crate::spec::printable::field;
+
 const LONGEST_REASON: usize = 600;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +33,7 @@ pub enum FaultClass {
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{reason}\n  remedy: {}", self.remedy())]
+#[error("{}\n  remedy: {}", field(&self.reason), field(self.remedy()))]
 pub struct Fault {
     pub class: FaultClass,
     /// In the server's own words, where there was a server.

@@ -222,17 +222,58 @@ impl Kube {
 
     /// Empty also when the kind is not served.
     pub async fn list(&self, of: &Collection) -> Result<Vec<Value>, Fault> {
-        let (mut all, mut params) = (Vec::new(), ListParams::default().limit(PAGE));
-        while let Some(mut page) = self.send(of.0.list(&params)).await.or_absent()? {
+        self.list_where(of, |_| true).await
+    }
+
+    /// Holds one page at a time, beside the objects that are wanted.
+    pub async fn list_where(
+        &self,
+        of: &Collection,
+        is_wanted: impl Fn(&Value) -> bool,
+    ) -> Result<Vec<Value>, Fault> {
+        self.pages(of, ListParams::default(), is_wanted, usize::MAX).await
+    }
+
+    /// Reads no further than the first that is wanted. `labels` is a selector, and may be empty.
+    pub async fn find(
+        &self,
+        of: &Collection,
+        labels: &str,
+        is_wanted: impl Fn(&Value) -> bool,
+    ) -> Result<Option<Value>, Fault> {
+        let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
+        let params = ListParams { label_selector, ..ListParams::default() };
+        Ok(self.pages(of, params, is_wanted, 1).await?.into_iter().next())
+    }
+
+    async fn pages(
+        &self,
+        of: &Collection,
+        params: ListParams,
+        is_wanted: impl Fn(&Value) -> bool,
+        enough: usize,
+    ) -> Result<Vec<Value>, Fault> {
+        let (mut wanted, mut params) = (Vec::new(), params.limit(PAGE));
+        loop {
+            let mut page = match self.send(of.0.list(&params)).await.or_absent() {
+                Ok(Some(page)) => page,
+                Ok(None) => return Ok(Vec::new()),
+                // The first page was accepted, so the token has expired (410). A new list will do.
+                Err(fault)
+                    if fault.class == FaultClass::Invalid && params.continue_token.is_some() =>
+                {
+                    return Err(Fault::new(FaultClass::Transient, fault.reason));
+                }
+                Err(fault) => return Err(fault),
+            };
             if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
-                all.extend(items);
+                wanted.extend(items.into_iter().filter(&is_wanted));
             }
             match page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()) {
-                Some(token) => params = params.continue_token(token),
-                None => break,
+                Some(token) if wanted.len() < enough => params = params.continue_token(token),
+                _ => return Ok(wanted),
             }
         }
-        Ok(all)
     }
 
     /// The first of `api_versions` that the cluster serves.

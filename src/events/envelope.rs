@@ -10,6 +10,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::check_limits;
 use crate::clock::Time;
 use crate::ids::digest;
 use crate::record::Key;
@@ -45,6 +46,8 @@ impl PubsubMessage {
     }
 }
 
+/// Pub/Sub's own limit.
+const MAX_ATTRIBUTES: usize = 100;
 const EVENTARC_MESSAGE: &str = "google.cloud.pubsub.topic.v1.messagePublished";
 const EVENTARC_OBJECT: &str = "google.cloud.storage.object.v1.";
 
@@ -92,6 +95,13 @@ struct Pushed {
     publish_time: Option<Time>,
 }
 
+/// As much of a structured event as its receipt needs.
+#[derive(Default, Deserialize)]
+struct Identified {
+    id: Option<String>,
+    source: Option<String>,
+}
+
 impl Delivery {
     pub fn read(headers: &HeaderMap, body: &[u8]) -> Self {
         let id = header(headers, "x-goog-pubsub-message-id").map(str::to_owned);
@@ -130,7 +140,13 @@ impl Delivery {
         let header = |(name, value): (String, String)| {
             Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
         };
-        let attributes = message.attributes.into_iter().flatten().filter_map(header).collect();
+        let attributes = message
+            .attributes
+            .into_iter()
+            .flatten()
+            .filter_map(header)
+            .take(MAX_ATTRIBUTES)
+            .collect();
         let data = BASE64_STANDARD.decode(&message.data);
         let inner = Self::of_message(
             attributes,
@@ -158,6 +174,15 @@ impl Delivery {
             return plain(Content::Object(ObjectAt { bucket: bucket.into(), name: name.into() }));
         }
         let is_binary = headers.contains_key("ce-specversion");
+        if let Err(reason) = check_limits(&data) {
+            let in_headers = |name| header(&headers, name).map(str::to_owned);
+            let event = match is_binary {
+                true => Identified { id: in_headers("ce-id"), source: in_headers("ce-source") },
+                false => serde_json::from_slice(&data).unwrap_or_default(),
+            };
+            let source = event.source.unwrap_or_default();
+            return Self { id: event.id.or(id), source, sent_at, content: Err(reason) };
+        }
         // An unwrapped push may bring no attributes, so a structured event is known by its body too.
         let fields = serde_json::from_slice::<Value>(&data).ok().filter(|_| !is_binary);
         let fields = fields.filter(|it| it.get("specversion").is_some());
@@ -191,7 +216,9 @@ impl Delivery {
             id: Some(event.id().to_owned()),
             source: event.source().to_string(),
             sent_at: event.time().copied().or(published_at),
-            content: Ok(Content::Event { ty: event.ty().to_owned(), data }),
+            // In a string or in base64, the data has not been measured yet.
+            content: check_limits(&data)
+                .map(|()| Content::Event { ty: event.ty().to_owned(), data }),
         }
     }
 }

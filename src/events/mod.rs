@@ -1,11 +1,13 @@
 //! The CloudEvents that Keelway reads and writes.
 
 mod envelope;
+mod limits;
 mod notice;
 mod recheck;
 mod request;
 
 pub use envelope::{Content, Delivery, ObjectAt, PubsubMessage};
+pub use limits::check_limits;
 pub use notice::{About, Milestone, Notice};
 pub use recheck::Recheck;
 pub use request::{

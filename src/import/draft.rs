@@ -7,13 +7,13 @@ use serde_json::Value as Json;
 use super::variable::{Scope, Value, Variable};
 use super::{Imported, Source};
 use crate::spec::wording::closest;
-use crate::spec::{self, Problem, path};
+use crate::spec::{self, Problem, Problems, path};
 
 pub struct Draft {
     files: Vec<String>,
     spec: Json,
     origins: BTreeMap<String, Variable>,
-    problems: Vec<Problem>,
+    problems: Problems,
     /// The paths of variables that have a problem already.
     faulty: BTreeSet<String>,
     notes: Vec<String>,
@@ -25,7 +25,7 @@ impl Draft {
             files: sources.iter().map(|source| source.file.clone()).collect(),
             spec: Json::Null,
             origins: BTreeMap::new(),
-            problems: Vec::new(),
+            problems: Problems::default(),
             faulty: BTreeSet::new(),
             notes: Vec::new(),
         }
@@ -176,13 +176,18 @@ impl Draft {
 
     /// Notes what no mapping took. Terraform ignores an undeclared name too, so it is no error.
     pub fn leftovers(&mut self, scope: Scope, what: &str) {
-        for (name, variable) in &scope.fields {
+        const MOST_NAMED: usize = 100;
+        let given = || scope.fields.iter().filter(|(_, variable)| variable.is_given());
+        for (name, variable) in given().take(MOST_NAMED) {
             let reason = match closest(name, scope.declared.iter().map(String::as_str)) {
                 Some(meant) if meant == name => "Keelway has no such setting".to_owned(),
                 Some(meant) => format!("it is not {what}; did you mean `{meant}`?"),
                 None => format!("it is not {what}"),
             };
             self.unused([variable], &reason);
+        }
+        if let more @ 1.. = given().skip(MOST_NAMED).count() {
+            self.note(&format!("{more} more names"), "not used");
         }
     }
 
@@ -205,8 +210,7 @@ impl Draft {
             }
         }
         let rank = |file: &String| self.files.iter().position(|it| it == file);
-        self.problems.sort_by_key(|problem| (rank(&problem.file), problem.line, problem.column));
-        Err(self.problems)
+        Err(self.problems.sorted_by(|problem| (rank(&problem.file), problem.line, problem.column)))
     }
 
     fn point_back(&mut self, problem: Problem) {

@@ -11,7 +11,7 @@ use hcl_edit::template::Element;
 use super::variable::{Fields, Value, Variable};
 use crate::spec::text::{self, Lines};
 use crate::spec::tree::{self, Data, MAX_DEPTH, MAX_VALUES, Node};
-use crate::spec::{Position, Problem, path};
+use crate::spec::{Position, Problem, Problems, path};
 
 const MAX_KEYS: usize = 5_000;
 
@@ -19,7 +19,10 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Fields, Vec<Problem>> {
     let text = text::decode(file, bytes).map_err(|problem| vec![*problem])?;
     let mut reader = Reader::new(Some(file), &text);
     let fields = if text.trim_start().starts_with('{') { reader.json() } else { reader.body() };
-    if reader.problems.is_empty() { Ok(fields) } else { Err(reader.problems) }
+    match reader.problems.is_empty() {
+        true => Ok(fields),
+        false => Err(reader.problems.sorted_by(|problem| (problem.line, problem.column))),
+    }
 }
 
 /// One of the files under `defaults/`.
@@ -42,13 +45,13 @@ struct Reader<'a> {
     /// Whether the text's lines are ones that the user can look up.
     placed: bool,
     values: usize,
-    problems: Vec<Problem>,
+    problems: Problems,
 }
 
 impl<'a> Reader<'a> {
     fn new(file: Option<&'a str>, text: &'a str) -> Self {
         let lines = Lines::new(text);
-        Self { file, text, lines, placed: file.is_some(), values: 0, problems: Vec::new() }
+        Self { file, text, lines, placed: file.is_some(), values: 0, problems: Problems::default() }
     }
 
     fn report(&mut self, at: Option<Position>, path: &str, cause: &str, remedy: &str) {
@@ -65,6 +68,12 @@ impl<'a> Reader<'a> {
         // Counted first, as the parser's time grows with the square of an object's size.
         if self.text.split(['=', ':']).filter(|part| !part.is_empty()).count() > MAX_KEYS {
             let cause = format!("the file is over the limit of {MAX_KEYS} assignments");
+            self.report(None, "", &cause, "check that this is the right file, or simplify it");
+            return fields;
+        }
+        // The parser keeps some hundred bytes for each value.
+        if self.text.matches(',').count() > MAX_VALUES {
+            let cause = format!("the file is over the limit of {MAX_VALUES} values");
             self.report(None, "", &cause, "check that this is the right file, or simplify it");
             return fields;
         }

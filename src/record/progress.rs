@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Check, ResourceId};
 use crate::clock::Time;
+use crate::spec::printable::field;
 
 /// In an order that puts every stage after those it waits for.
 #[derive(
@@ -200,11 +201,11 @@ impl Failure {
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {}", self.resource, self.reason)?;
+        write!(f, "{}: {}", field(&self.resource), field(&self.reason))?;
         if let (Some(need), Some(have)) = (&self.need, &self.have) {
-            write!(f, "\n  need: {need}\n  have: {have}")?;
+            write!(f, "\n  need: {}\n  have: {}", field(need), field(have))?;
         }
-        write!(f, "\n  remedy: {}", self.remedy)?;
+        write!(f, "\n  remedy: {}", field(&self.remedy))?;
         self.check.map_or(Ok(()), |check| write!(f, " (or --waive {check})"))
     }
 }

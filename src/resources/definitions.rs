@@ -30,7 +30,7 @@ pub async fn check_replaceable(kube: &Kube, new: &Value) -> Result<(), Fault> {
         [&live["spec"]["group"], &version["name"], &live["spec"]["names"]["kind"]]
             .map(|it| it.as_str().unwrap_or_default());
     let api_version = format!("{group}/{version}");
-    if kube.list(&Collection::new(&api_version, kind, None)).await?.is_empty() {
+    if kube.find(&Collection::new(&api_version, kind, None), "", |_| true).await?.is_none() {
         return Ok(());
     }
     let reason =

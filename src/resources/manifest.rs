@@ -55,11 +55,11 @@ pub fn condition(object: &Value, kind: &str, otherwise: &str) -> Health {
 /// What a controller last complained of, which it tells only in events.
 pub async fn last_warning(kube: &Kube, object: &Value) -> Result<Option<String>, Fault> {
     let events = Collection::new("v1", "Event", text(object, "/metadata/namespace"));
-    let is_about = |event: &&Value| {
+    let is_about = |event: &Value| {
         event["type"] == "Warning" && event["involvedObject"]["uid"] == object["metadata"]["uid"]
     };
-    let events = kube.list(&events).await?;
-    Ok(events.iter().rfind(is_about).and_then(|it| text(it, "/message")).map(str::to_owned))
+    let events = kube.list_where(&events, is_about).await?;
+    Ok(events.last().and_then(|event| text(event, "/message")).map(str::to_owned))
 }
 
 /// Ready once the current template, and no older one, has the pods that it asks for.

@@ -277,8 +277,8 @@ impl<P: Product> Kind for Operator<P> {
             (Purpose::Remove, Some(api_version), Mark::Shared { used_by_others, .. })
                 if controller.is_some() =>
             {
-                let objects = kube.list(&Collection::new(api_version, P::MAIN_KIND, None)).await?;
-                *used_by_others |= !objects.is_empty();
+                let objects = Collection::new(api_version, P::MAIN_KIND, None);
+                *used_by_others |= kube.find(&objects, "", |_| true).await?.is_some();
             }
             _ => {}
         }

@@ -89,10 +89,11 @@ impl Probe {
             }
             None => Next::Mark { digest, api_version },
             Some(job) => {
-                let workloads = kube.list(&self.collection(api_version, "Workload")).await?;
-                let is_its =
-                    |it: &&Value| tenants::job_of(it)["metadata"]["uid"] == job["metadata"]["uid"];
-                match workloads.iter().find(is_its).map(obstacle) {
+                let workloads = self.collection(api_version, "Workload");
+                let is_its = |workload: &Value| {
+                    tenants::job_of(workload)["metadata"]["uid"] == job["metadata"]["uid"]
+                };
+                match kube.find(&workloads, "", is_its).await?.as_ref().map(obstacle) {
                     Some(None) => Next::Mark { digest, api_version },
                     Some(Some(reason)) => return Err(self.refusal(&reason)),
                     None => return Err(self.refusal("Kueue has not taken it up")),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::manifest::{self, text};
 use super::tenants::{self, items};
 use super::{Health, kueue};
-use crate::cloud::{Fault, Kube};
+use crate::cloud::{Collection, Fault, Kube};
 
 /// `owner` is a Deployment or a RayCluster. Of Ray only the head counts.
 pub async fn reason(kube: &Kube, owner: &Value) -> Result<Option<String>, Fault> {
@@ -15,13 +15,13 @@ pub async fn reason(kube: &Kube, owner: &Value) -> Result<Option<String>, Fault>
     }
     let head = serde_json::json!({"ray.io/cluster": owner["metadata"]["name"], "ray.io/node-type": "head"});
     let selector = owner.pointer("/spec/selector/matchLabels").unwrap_or(&head).as_object();
-    let is_its = |pod: &&Value| {
-        selector.into_iter().flatten().all(|(key, value)| pod["metadata"]["labels"][key] == *value)
-            && !tenants::is_going(pod)
-            && manifest::condition(pod, "Ready", "") != Health::Ready
+    let term = |(key, value): (&String, &Value)| Some(format!("{key}={}", value.as_str()?));
+    let labels: Vec<String> = selector.into_iter().flatten().filter_map(term).collect();
+    let is_stuck = |pod: &Value| {
+        !tenants::is_going(pod) && manifest::condition(pod, "Ready", "") != Health::Ready
     };
-    let pods = tenants::list(kube, "v1", "Pod", namespace).await?;
-    match pods.iter().find(is_its) {
+    let pods = Collection::new("v1", "Pod", namespace);
+    match &kube.find(&pods, &labels.join(","), is_stuck).await? {
         Some(pod) if let Some(reason) = of_pod(pod) => Ok(Some(reason)),
         Some(pod) => manifest::last_warning(kube, pod).await,
         // Such as a namespace's quota that refuses the pod.
@@ -33,10 +33,11 @@ pub async fn reason(kube: &Kube, owner: &Value) -> Result<Option<String>, Fault>
 
 async fn queued(kube: &Kube, owner: &Value) -> Result<Option<String>, Fault> {
     let Some(api_version) = kube.served(kueue::API_VERSIONS).await? else { return Ok(None) };
-    let all = tenants::list(kube, api_version, "Workload", Some(tenants::namespace(owner))).await?;
-    let own =
-        all.iter().find(|it| tenants::job_of(it)["metadata"]["uid"] == owner["metadata"]["uid"]);
-    Ok(match own.map(|it| manifest::condition(it, "QuotaReserved", "it is not its turn")) {
+    let workloads = Collection::new(api_version, "Workload", Some(tenants::namespace(owner)));
+    let is_own =
+        |workload: &Value| tenants::job_of(workload)["metadata"]["uid"] == owner["metadata"]["uid"];
+    let own = kube.find(&workloads, "", is_own).await?;
+    Ok(match own.map(|own| manifest::condition(&own, "QuotaReserved", "it is not its turn")) {
         Some(Health::Starting(reason)) => Some(format!("it waits in its queue: {reason}")),
         _ => None,
     })

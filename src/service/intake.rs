@@ -12,6 +12,8 @@ use crate::store::StoreError;
 
 /// Ids and sources are the sender's words, and a record keeps a hundred of each.
 const LONGEST_NAME: usize = 512;
+/// For a receipt's reason, or all its notes. Both can quote the request.
+const LONGEST_ANSWER: usize = 16 << 10;
 const LONGEST_LISTING: Duration = Duration::from_secs(3);
 
 /// What tells one request from another, and from a repeat of itself.
@@ -30,11 +32,11 @@ impl Service {
     ) -> Result<Receipt, EngineError> {
         let id = delivery.id.clone().unwrap_or_else(|| self.engine.ids.fresh());
         let identity = Identity {
-            id: RequestId(id),
-            source: delivery.source.clone(),
+            id: RequestId(clip(&id, LONGEST_NAME)),
+            source: clip(&delivery.source, LONGEST_NAME),
             digest: delivery.digest(),
         };
-        let reading = match identity.id.0.len().max(identity.source.len()) {
+        let reading = match id.len().max(delivery.source.len()) {
             ..=LONGEST_NAME => read_request(delivery),
             _ => Err(format!(
                 "the event's id or source is too long\n  remedy: keep each to {LONGEST_NAME} bytes"
@@ -70,6 +72,12 @@ impl Service {
             (None, Projects::Any) => Vec::new(),
         };
         let verdict = match reading {
+            Ok(_) if self.is_too_old(&origin).await? => Verdict::Rejected {
+                reason:
+                    "the request was sent too long ago to tell whether it is a repeat\n  remedy: \
+                         if this is still what you want, send it with a new id and the present time"
+                        .to_owned(),
+            },
             Ok(Reading { ask, notes }) => {
                 let (id, source) = (id.clone(), source.clone());
                 let request =
@@ -81,7 +89,7 @@ impl Service {
             }
             Err(reason) => Verdict::Rejected { reason },
         };
-        let request = id.0.get(..id.0.floor_char_boundary(LONGEST_NAME));
+        let (request, verdict) = (id.0.as_str(), shortened(verdict));
         match &verdict {
             Verdict::Accepted { deployment, .. } => {
                 tracing::info!(request, %deployment, "accepted a request")
@@ -95,6 +103,11 @@ impl Service {
         let receipt = self.engine.records.save_receipt(receipt).await?;
         self.list_if_rejected(&receipt).await;
         Ok(receipt)
+    }
+
+    async fn is_too_old(&self, origin: &Origin) -> Result<bool, StoreError> {
+        let Origin::Message { sent_at: Some(sent_at), .. } = origin else { return Ok(false) };
+        self.engine.records.may_have_pruned(*sent_at, self.engine.clock.now()).await
     }
 
     /// The list is one object, which a flood of bad requests may crowd. Receipts miss none.
@@ -136,6 +149,28 @@ impl Service {
                 | EngineError::Store(StoreError::Unreadable { .. })),
             ) => Ok(Some(error.to_string())),
             Err(error) => Err(error),
+        }
+    }
+}
+
+fn clip(text: &str, bytes: usize) -> String {
+    match text.len() > bytes {
+        true => format!("{}...", &text[..text.floor_char_boundary(bytes)]),
+        false => text.to_owned(),
+    }
+}
+
+fn shortened(verdict: Verdict) -> Verdict {
+    match verdict {
+        Verdict::Rejected { reason } => Verdict::Rejected { reason: clip(&reason, LONGEST_ANSWER) },
+        Verdict::Accepted { deployment, notes } => {
+            let mut room = LONGEST_ANSWER;
+            let fitting = notes.iter().map_while(|note| {
+                let kept = (room > 0).then(|| clip(note, room));
+                room = room.saturating_sub(note.len());
+                kept
+            });
+            Verdict::Accepted { deployment, notes: fitting.collect() }
         }
     }
 }

@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use http::HeaderMap;
 use serde_json::{Map, Value};
 
+use crate::spec::printable::escape;
+
 const TRACE_KEY: &str = "logging.googleapis.com/trace";
 
 /// Each write is one whole entry.
@@ -13,11 +15,11 @@ pub struct LogWriter;
 
 impl Write for LogWriter {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        match serde_json::from_slice(line) {
-            Ok(entry) => io::stdout().write_all(format!("{}\n", flatten(entry)).as_bytes()),
-            Err(_) => io::stdout().write_all(line),
-        }
-        .map(|()| line.len())
+        let text = match serde_json::from_slice(line) {
+            Ok(entry) => format!("{}\n", flatten(entry)),
+            Err(_) => String::from_utf8_lossy(line).into_owned(),
+        };
+        io::stdout().write_all(escape(&text).as_bytes()).map(|()| line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

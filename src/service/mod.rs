@@ -7,6 +7,8 @@ mod intake;
 mod logs;
 mod objects;
 mod page;
+mod printable;
+mod pruning;
 mod reach;
 mod routes;
 mod tokens;
@@ -44,6 +46,7 @@ pub struct Service {
     intake: Option<Box<dyn Store>>,
     /// None if tokens are not checked.
     verifier: Option<Verifier>,
+    pruning: pruning::Pruning,
     stopping: watch::Sender<bool>,
 }
 
@@ -68,6 +71,7 @@ impl Service {
                 .engine(Driver::Service, Arc::new(GoogleBus { topic, timers: timers.clone() })),
             intake: config.intake_bucket.as_ref().map(store),
             verifier: config.keys_url.as_ref().map(verifier),
+            pruning: Default::default(),
             stopping: watch::Sender::new(false),
             config,
             google,

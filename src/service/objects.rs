@@ -12,7 +12,7 @@ use super::Service;
 use super::access::Projects;
 use super::intake::Identity;
 use crate::engine::EngineError;
-use crate::events::{ObjectAt, Reading, Recheck, read_object};
+use crate::events::{ObjectAt, Reading, Recheck, check_limits, read_object};
 use crate::ids::digest;
 use crate::record::{
     Ask, IntakeObject, Key, Origin, Outputs, Phase, Record, RequestId, Summary, Verdict,
@@ -55,7 +55,10 @@ impl Service {
                 identity(&url, live.generation.0),
                 Err(format!("the object is over {MAX_BYTES} bytes")),
             ),
-            (Some(live), _) => (identity(&url, live.generation.0), read_object(key, &live.bytes)),
+            (Some(live), _) => (
+                identity(&url, live.generation.0),
+                check_limits(&live.bytes).and_then(|()| read_object(key, &live.bytes)),
+            ),
             (None, Some(record)) if awaits_deletion(&record.summary(), &url) => {
                 let deleted = record.intake_object.as_ref().and_then(|it| it.generation);
                 if absent_after != deleted {
@@ -67,10 +70,7 @@ impl Service {
                     expect_uid: Some(record.uid.clone()),
                     expect_revision: None,
                 };
-                (
-                    identity(&url, format!("{}-deleted", deleted.unwrap_or_default())),
-                    Ok(Reading { ask, notes: Vec::new() }),
-                )
+                (identity_of_deletion(&url, deleted), Ok(Reading { ask, notes: Vec::new() }))
             }
             (None, _) => return Ok(()),
         };
@@ -94,17 +94,27 @@ impl Service {
     }
 
     /// Makes up for lost notifications. It reads only the objects that differ from their records.
-    pub(super) async fn sweep_objects(&self, deployments: &[Summary]) -> Result<(), EngineError> {
-        let Some(bucket) = self.intake.as_deref() else { return Ok(()) };
+    /// Returns the requests that a later sweep would make again if they had no receipt.
+    pub(super) async fn sweep_objects(
+        &self,
+        deployments: &[Summary],
+    ) -> Result<Vec<RequestId>, EngineError> {
+        let Some(bucket) = self.intake.as_deref() else { return Ok(Vec::new()) };
         let listed = bucket.list("").await?.into_iter();
         let mut differing: BTreeMap<Key, Option<Generation>> =
             listed.filter_map(|it| Some((Key::of_file(&it.name)?, it.generation))).collect();
+        let request = |(key, live): (&Key, &Option<Generation>)| {
+            Some(identity(&url(bucket, key), live.as_ref()?.0).id)
+        };
+        let mut standing: Vec<RequestId> = differing.iter().filter_map(request).collect();
         for summary in deployments.iter().filter(|it| it.intake_object.is_some()) {
             let admitted =
                 summary.intake_object.as_ref().and_then(|it| it.generation).map(Generation);
             match differing.get(&summary.key) {
                 Some(live) if *live == admitted => differing.remove(&summary.key),
                 None if awaits_deletion(summary, &url(bucket, &summary.key)) => {
+                    let deleted = admitted.map(|generation| generation.0);
+                    standing.push(identity_of_deletion(&url(bucket, &summary.key), deleted).id);
                     differing.insert(summary.key.clone(), None)
                 }
                 _ => None,
@@ -115,7 +125,7 @@ impl Service {
                 tracing::error!(deployment = %key, %error, "cannot follow an intake object");
             }
         }
-        Ok(())
+        Ok(standing)
     }
 
     /// `None` until the object's current content has been carried out, so an old result is never read as its.
@@ -176,6 +186,10 @@ fn awaits_deletion(deployment: &Summary, url: &str) -> bool {
 
 fn url(bucket: &dyn Store, key: &Key) -> String {
     format!("{}/{key}.json", bucket.place())
+}
+
+fn identity_of_deletion(url: &str, generation: Option<i64>) -> Identity {
+    identity(url, format!("{}-deleted", generation.unwrap_or_default()))
 }
 
 fn identity(url: &str, version: impl std::fmt::Display) -> Identity {

@@ -5,6 +5,7 @@ use super::Service;
 use super::access::Projects;
 use crate::cloud::{Fault, FaultClass, OrAbsent, bucket_path, short_name};
 use crate::record::Ask;
+use crate::spec::printable::field;
 use crate::spec::{Bucket, ProjectId, Spec};
 
 /// Something that a spec names, and the id or number of the project that it is in.
@@ -83,7 +84,7 @@ impl Service {
             Err(fault) if is_passing(&fault) => return Err(fault),
             Err(fault) => Err(format!(
                 "cannot tell whose {what} is: {}\n  remedy: bucket names are global; name one in your project",
-                fault.reason
+                field(&fault.reason)
             )),
         })
     }

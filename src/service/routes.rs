@@ -8,7 +8,7 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, Query, Request, State};
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
@@ -17,11 +17,13 @@ use serde_json::json;
 use tracing::Instrument;
 
 use super::access::{Door, Projects};
+use super::printable::printable_reply;
 use super::{Service, logs, page};
 use crate::engine::EngineError;
 use crate::events::{Content, Delivery, Notice, Recheck};
 use crate::record::{Key, RequestId, Summary};
 use crate::spec::MAX_BYTES;
+use crate::spec::printable::shell_flag;
 use crate::store::StoreError;
 
 /// Room for the largest spec in base64, inside its envelope.
@@ -37,8 +39,9 @@ pub fn router(service: Arc<Service>) -> Router {
     let behind = |door: Door, routes: Router<Arc<Service>>| {
         routes.route_layer(from_fn_with_state((service.clone(), door), guard))
     };
-    let (records, clock) = (service.engine.records.clone(), service.engine.clock.clone());
-    let reads = page::router(page::Source::new(Some(records), clock, false))
+    let source = page::Source::new(service.engine.clock.clone(), false);
+    source.read_from(service.engine.records.clone(), &shell_flag("state", &service.config.state));
+    let reads = page::router(source)
         .route("/v1/requests/{id}", get(receipt))
         .route("/v1/deployments", get(deployments))
         .route("/v1/deployments/{project}/{name}", get(deployment))
@@ -50,6 +53,7 @@ pub fn router(service: Arc<Service>) -> Router {
         .merge(behind(Door::Reads, reads))
         .route("/health", get(async || "ok"))
         .layer(DefaultBodyLimit::max(MAX_BODY))
+        .layer(map_response(printable_reply))
         .with_state(service)
 }
 
@@ -140,7 +144,8 @@ fn acknowledge(result: Result<(), EngineError>) -> Reply {
 async fn sweep(State(service): Shared) -> Reply {
     let listing = service.engine.records.list(None).await?;
     let woken = service.engine.sweep(&listing).await;
-    service.sweep_objects(&listing.deployments).await?;
+    let in_use = service.sweep_objects(&listing.deployments).await?;
+    service.prune_receipts(&in_use).await;
     // The alert on a silent sweep counts this message.
     tracing::info!(woken, "swept");
     Ok(Json(json!({"woken": woken})).into_response())

@@ -9,12 +9,13 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::HOST;
 use axum::http::uri::Authority;
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::get;
 
 use super::access::Projects;
 use super::page::{self, Source};
+use super::printable::printable_reply;
 use super::routes::Problem;
 use super::tokens::{TokenError, Verifier};
 use crate::spec::ProjectId;
@@ -31,6 +32,7 @@ pub fn viewer(source: Arc<Source>, iap: Option<Verifier>, project: Option<Projec
     page::router(source)
         .route_layer(from_fn_with_state(Arc::new(Gate { iap, projects }), guard))
         .route("/health", get(async || "ok"))
+        .layer(map_response(printable_reply))
 }
 
 async fn guard(

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Position, Problem, path};
+use super::{Position, Problem, Problems, path};
 
 #[derive(Default)]
 pub struct Findings {
     file: String,
-    problems: Vec<Problem>,
+    problems: Problems,
     places: BTreeMap<String, Position>,
     /// Paths whose value was unusable, and is a stand-in or a default in the typed spec.
     set_aside: BTreeSet<String>,
@@ -60,8 +60,7 @@ impl Findings {
         self.problems.is_empty()
     }
 
-    pub fn into_problems(mut self) -> Vec<Problem> {
-        self.problems.sort_by_key(|problem| (problem.line, problem.column));
-        self.problems
+    pub fn into_problems(self) -> Vec<Problem> {
+        self.problems.sorted_by(|problem| (problem.line, problem.column))
     }
 }

@@ -12,6 +12,7 @@ mod nodes;
 pub(crate) mod path;
 mod pools;
 mod print;
+pub(crate) mod printable;
 mod problem;
 #[cfg(test)]
 mod properties;
@@ -42,8 +43,8 @@ pub use network::*;
 pub use nodes::*;
 pub use pools::*;
 pub use print::{to_short_yaml, to_yaml};
-pub(crate) use problem::Position;
 pub use problem::Problem;
+pub(crate) use problem::{Position, Problems};
 pub use ray::*;
 pub use read::parse;
 pub use scalars::*;
@@ -78,7 +79,7 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[schemars(extend("maxProperties" = 50))]
     pub labels: Labels,
-    /// Where the command line keeps the record, as `gs://BUCKET`, so that colleagues find it.
+    /// Where the command line keeps the record, as `gs://BUCKET`. Default: a bucket in the project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// APIs to enable beside those that the spec needs, such as aiplatform.googleapis.com.

@@ -4,13 +4,20 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::tree::{self, Data, Node};
-use super::{Network, NodePool, Spec, schema};
+use super::{Network, NodePool, Spec, printable, schema};
 
 pub fn to_yaml(value: &impl Serialize) -> Result<String, String> {
     let mut options = serde_saphyr::SerializerOptions::default();
     options.compact_list_indent = false;
     options.prefer_block_scalars = false;
-    serde_saphyr::to_string_with_options(value, options).map_err(|error| error.to_string())
+    let yaml =
+        serde_saphyr::to_string_with_options(value, options).map_err(|error| error.to_string())?;
+    if printable::escape(&yaml) == yaml {
+        return Ok(yaml);
+    }
+    // YAML reads an escape only in double quotes, and in JSON every string has them.
+    let json = serde_json::to_string_pretty(value).map_err(|error| error.to_string())?;
+    Ok(format!("{}\n", printable::escape(&json)))
 }
 
 /// The spec as a person would write it: in field order, without the values that are defaults.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::printable::{field, one_line};
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Problem {
     pub file: String,
@@ -42,16 +44,50 @@ impl Problem {
     }
 }
 
+/// Of one input, however many it has.
+const MOST_REPORTED: usize = 100;
+
+/// Problems as they are found. Past the limit they are only counted.
+#[derive(Default)]
+pub(crate) struct Problems {
+    reported: Vec<Problem>,
+    left_out: usize,
+}
+
+impl Problems {
+    pub fn push(&mut self, problem: Problem) {
+        match self.reported.len() < MOST_REPORTED {
+            true => self.reported.push(problem),
+            false => self.left_out += 1,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.reported.is_empty()
+    }
+
+    /// In the order of `key`, and then one that says how many were left out.
+    pub fn sorted_by<K: Ord>(mut self, key: impl FnMut(&Problem) -> K) -> Vec<Problem> {
+        self.reported.sort_by_key(key);
+        if let Some(last) = self.reported.last().filter(|_| self.left_out > 0) {
+            let cause = format!("{} more problems are not shown", self.left_out);
+            let remedy = format!("mend these {MOST_REPORTED}, then check it again");
+            self.reported.push(Problem::new(&last.file, None, "", cause, remedy));
+        }
+        self.reported
+    }
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.file)?;
+        f.write_str(&one_line(&self.file))?;
         for number in [self.line, self.column].into_iter().flatten() {
             write!(f, ":{number}")?;
         }
         if !self.path.is_empty() {
-            write!(f, ": {}", self.path)?;
+            write!(f, ": {}", one_line(&self.path))?;
         }
-        write!(f, ": {}\n  remedy: {}", self.cause, self.remedy)
+        write!(f, ": {}\n  remedy: {}", field(&self.cause), field(&self.remedy))
     }
 }
 

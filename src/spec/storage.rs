@@ -5,6 +5,23 @@ use serde::{Deserialize, Serialize};
 
 use super::{Name, Quantity};
 
+/// Hex digits that follow the usual name of a bucket of records, if another project has that name.
+pub const RECORDS_BUCKET_SUFFIX: usize = 12;
+
+/// The usual name of the bucket in which a project's records are kept by default.
+pub fn records_bucket(project: &str) -> String {
+    format!("keelway-records-{project}")
+}
+
+pub fn is_records_bucket(name: &str, project: &str) -> bool {
+    let is_suffix = |digits: &str| {
+        digits.len() == RECORDS_BUCKET_SUFFIX
+            && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
+    };
+    let rest = name.strip_prefix(&records_bucket(project));
+    rest.is_some_and(|rest| rest.is_empty() || rest.strip_prefix('-').is_some_and(is_suffix))
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Storage {

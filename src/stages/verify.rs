@@ -15,6 +15,7 @@ use crate::resources::cluster::{ENDPOINT_FACT, PRIVATE_NODES_FACT, ROUTE_FACT};
 use crate::resources::object::{ObjectKind, QUEUED_FACT};
 use crate::resources::probe::{Probe, ProbeWant};
 use crate::resources::{Kind, Wanted};
+use crate::spec::printable::shell_word;
 use crate::spec::{Endpoint, Iap};
 
 pub const STAGE: Definition = Definition {
@@ -134,7 +135,10 @@ fn cluster(inputs: &Inputs) -> ClusterOutput {
         Endpoint::PrivateIp => direct(" --internal-ip"),
         Endpoint::PublicIp => direct(""),
         Endpoint::Gateway => {
-            format!("fleet memberships get-credentials {}", address.unwrap_or(&cluster.name))
+            format!(
+                "fleet memberships get-credentials {}",
+                shell_word(address.unwrap_or(&cluster.name))
+            )
         }
     };
     let pools = node_pools::shapes(inputs);

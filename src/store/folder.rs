@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::{Generation, Listed, Object, Store, StoreError};
+use crate::clock::Time;
 use crate::ids::sha256;
 
 pub struct Folder(PathBuf);
@@ -26,9 +27,31 @@ impl Folder {
         result.unwrap_or_else(|error| Err(error.into())).map_err(|error| StoreError::Unusable {
             place: self.place(),
             reason: error.to_string(),
-            remedy: "make it a folder that you can write to, or name another with --state".into(),
+            remedy: remedy(&error).to_owned(),
         })
     }
+}
+
+/// Never another folder: a deployment that is started there knows nothing of what this one made.
+fn remedy(error: &io::Error) -> &'static str {
+    use io::ErrorKind::*;
+    match error.kind() {
+        StorageFull | QuotaExceeded => {
+            "free some space on that disk, but delete nothing in this folder; then run the command again"
+        }
+        FileTooLarge => "raise the limit on a file's size (ulimit -f), then run the command again",
+        ReadOnlyFilesystem => "mount that disk for writing, then run the command again",
+        PermissionDenied => {
+            "get the right to read and write this folder and all in it, then run the command again"
+        }
+        _ => {
+            "check that this is the right folder and that it can be written, then run the command again"
+        }
+    }
+}
+
+pub(super) fn is_absent(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound
 }
 
 #[async_trait]
@@ -60,6 +83,38 @@ impl Store for Folder {
         names.sort();
         Ok(names.into_iter().map(|name| Listed { name, summary: None, generation: None }).collect())
     }
+
+    async fn written_before(
+        &self,
+        folder: &str,
+        time: Time,
+    ) -> Result<Vec<(String, Generation)>, StoreError> {
+        let folder = folder.to_owned();
+        self.run(move |root| {
+            let mut old = Vec::new();
+            for name in names_under(root, &folder)? {
+                // Read first, so that a write in between shows in the time or in the generation.
+                let Some(object) = read(&root.join(&name))? else { continue };
+                if Time::from(fs::metadata(root.join(&name))?.modified()?) < time {
+                    old.push((name, object.generation));
+                }
+            }
+            Ok(old)
+        })
+        .await
+    }
+
+    async fn delete(&self, name: &str, expected: Generation) -> Result<(), StoreError> {
+        let name = name.to_owned();
+        self.run(move |root| {
+            let (_lock, path) = (lock(root)?, root.join(name));
+            match read(&path)?.is_some_and(|object| object.generation == expected) {
+                true => fs::remove_file(path),
+                false => Ok(()),
+            }
+        })
+        .await
+    }
 }
 
 fn read(path: &Path) -> io::Result<Option<Object>> {
@@ -69,16 +124,21 @@ fn read(path: &Path) -> io::Result<Option<Object>> {
             let generation = Generation(i64::from_le_bytes([a, b, c, d, e, f, g, h]));
             Ok(Some(Object { bytes: bytes.into(), generation }))
         }
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) if is_absent(&error) => Ok(None),
         Err(error) => Err(error),
     }
 }
 
+fn lock(root: &Path) -> io::Result<File> {
+    let file = File::create(root.join("lock"))?;
+    file.lock().map(|()| file)
+}
+
 fn swap(root: &Path, name: &str, bytes: &[u8], expected: Option<Generation>) -> io::Result<bool> {
     let path = root.join(name);
-    fs::create_dir_all(path.parent().unwrap_or(root))?;
-    let lock = File::create(root.join("lock"))?;
-    lock.lock()?;
+    let folder = path.parent().unwrap_or(root);
+    fs::create_dir_all(folder)?;
+    let _lock = lock(root)?;
     if read(&path)?.map(|object| object.generation) != expected {
         return Ok(false);
     }
@@ -86,13 +146,13 @@ fn swap(root: &Path, name: &str, bytes: &[u8], expected: Option<Generation>) -> 
     let mut file = tempfile::NamedTempFile::new_in(root)?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    file.persist(path)?;
+    file.persist(&path)?;
     Ok(true)
 }
 
 fn names_under(root: &Path, folder: &str) -> io::Result<Vec<String>> {
     let entries = match fs::read_dir(root.join(folder)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) if is_absent(&error) => return Ok(Vec::new()),
         entries => entries?,
     };
     let mut names = Vec::new();

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use google_cloud_gax::paginator::ItemPaginator;
+use google_cloud_storage::model;
 
 use super::{Generation, Listed, Object, Store, StoreError};
+use crate::clock::Time;
 use crate::cloud::{Fault, FaultClass, Google, OrAbsent, bucket_path};
+use crate::spec::printable::shell_word;
 
 const SUMMARY: &str = "keelway-summary";
 /// Cloud Storage allows 8 KiB of metadata. Without a summary, a listing reads the record.
@@ -43,9 +46,12 @@ impl Gcs {
             FaultClass::Transient | FaultClass::Busy => {
                 return StoreError::Unavailable { place, reason };
             }
-            FaultClass::NotFound => {
-                format!("create it: gcloud storage buckets create gs://{}", self.bucket)
-            }
+            // A new, empty bucket would know nothing of what the old one's deployments made.
+            FaultClass::NotFound => format!(
+                "check the name, and restore the bucket if it was deleted. Only if it never held \
+                 a record, create it: gcloud storage buckets create {}",
+                shell_word(&format!("gs://{}", self.bucket))
+            ),
             FaultClass::Denied => "get roles/storage.objectUser on the bucket".to_owned(),
             _ => fault.remedy(),
         };
@@ -89,7 +95,12 @@ impl Gcs {
         Ok(())
     }
 
-    async fn walk(&self, folder: &str) -> Result<Vec<Listed>, Fault> {
+    /// Goes through every page, and keeps only what `pick` makes of each name and object.
+    async fn walk<T>(
+        &self,
+        folder: &str,
+        pick: impl Fn(String, model::Object) -> Option<T>,
+    ) -> Result<Vec<T>, Fault> {
         let list = self.google.buckets().await?.list_objects();
         let slash = if folder.is_empty() { "" } else { "/" };
         let mut objects = list
@@ -97,13 +108,9 @@ impl Gcs {
             .set_prefix(format!("{}{folder}{slash}", self.prefix))
             .by_item();
         let mut listed = Vec::new();
-        while let Some(mut object) = objects.next().await.transpose()? {
+        while let Some(object) = objects.next().await.transpose()? {
             let name = object.name.strip_prefix(&self.prefix).unwrap_or(&object.name).to_owned();
-            listed.push(Listed {
-                name,
-                summary: object.metadata.remove(SUMMARY),
-                generation: Some(Generation(object.generation)),
-            });
+            listed.extend(pick(name, object));
         }
         Ok(listed)
     }
@@ -140,6 +147,36 @@ impl Store for Gcs {
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Listed>, StoreError> {
-        self.walk(folder).await.map_err(|fault| self.error(fault))
+        let describe = |name, mut object: model::Object| {
+            let generation = Some(Generation(object.generation));
+            Some(Listed { name, summary: object.metadata.remove(SUMMARY), generation })
+        };
+        self.walk(folder, describe).await.map_err(|fault| self.error(fault))
+    }
+
+    async fn written_before(
+        &self,
+        folder: &str,
+        time: Time,
+    ) -> Result<Vec<(String, Generation)>, StoreError> {
+        // Each write makes a new generation, with a time of creation of its own.
+        let if_old = |name, object: model::Object| {
+            let is_old = object.create_time?.seconds() < time.timestamp();
+            is_old.then_some((name, Generation(object.generation)))
+        };
+        self.walk(folder, if_old).await.map_err(|fault| self.error(fault))
+    }
+
+    async fn delete(&self, name: &str, expected: Generation) -> Result<(), StoreError> {
+        let delete = async {
+            let delete = self.google.buckets().await?.delete_object();
+            let delete = delete.set_bucket(bucket_path(&self.bucket));
+            let delete = delete.set_object(format!("{}{name}", self.prefix));
+            delete.set_if_generation_match(expected.0).send().await.or_absent().map(drop)
+        };
+        match self.bounded(delete).await {
+            Err(StoreError::Conflict) => Ok(()),
+            result => result,
+        }
     }
 }

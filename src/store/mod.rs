@@ -1,14 +1,19 @@
 //! Where records live: Cloud Storage or a local folder, both with compare-and-swap.
 
+mod default;
 mod folder;
 #[cfg(test)]
 mod formats;
 mod gcs;
+mod receipts;
 mod records;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
+use crate::clock::Time;
+use crate::spec::printable::field;
+pub use default::{DefaultStore, Preparation, refuse_if_moved};
 pub use folder::Folder;
 pub use gcs::Gcs;
 pub use records::{Listing, Records};
@@ -35,12 +40,12 @@ pub enum StoreError {
     /// Also what a retry of our own write gets when the first attempt landed.
     #[error("another writer changed the record")]
     Conflict,
-    #[error("{place} did not answer: {reason}\n  remedy: try again; nothing was lost")]
+    #[error("{} did not answer: {}\n  remedy: try again; nothing was lost", field(.place), field(.reason))]
     Unavailable { place: String, reason: String },
-    #[error("cannot use {place}: {reason}\n  remedy: {remedy}")]
+    #[error("cannot use {}: {}\n  remedy: {remedy}", field(.place), field(.reason))]
     Unusable { place: String, reason: String, remedy: String },
     /// One object, in a store that works.
-    #[error("cannot read {place}: {reason}\n  remedy: {remedy}")]
+    #[error("cannot read {}: {}\n  remedy: {remedy}", field(.place), field(.reason))]
     Unreadable { place: String, reason: String, remedy: String },
 }
 
@@ -48,6 +53,11 @@ pub enum StoreError {
 pub trait Store: Send + Sync {
     /// As `--state` would name it.
     fn place(&self) -> String;
+
+    /// Where one object is, for a message.
+    fn address(&self, name: &str) -> String {
+        format!("{}/{name}", self.place())
+    }
 
     async fn read(&self, name: &str) -> Result<Option<Object>, StoreError>;
 
@@ -62,6 +72,28 @@ pub trait Store: Send + Sync {
 
     /// An empty `folder` means everything.
     async fn list(&self, folder: &str) -> Result<Vec<Listed>, StoreError>;
+
+    /// For a store of several parts: what those that can be read hold, and why the others cannot.
+    async fn list_reachable(
+        &self,
+        folder: &str,
+    ) -> Result<(Vec<Listed>, Vec<StoreError>), StoreError> {
+        Ok((self.list(folder).await?, Vec::new()))
+    }
+
+    /// What has not been written since `time`. A store that keeps no times keeps everything.
+    async fn written_before(
+        &self,
+        _folder: &str,
+        _time: Time,
+    ) -> Result<Vec<(String, Generation)>, StoreError> {
+        Ok(Vec::new())
+    }
+
+    /// Deletes what `written_before` found, unless it has been written again.
+    async fn delete(&self, _name: &str, _expected: Generation) -> Result<(), StoreError> {
+        Ok(())
+    }
 
     /// Writes an object that never changes. If another writer got there first, theirs stands.
     async fn write_once(&self, name: &str, bytes: Bytes) -> Result<(), StoreError> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::default::moved_to;
 use super::{Generation, Listed, Store, StoreError};
 use crate::clock::Time;
 use crate::ids::digest;
@@ -36,6 +37,10 @@ impl Records {
         self.0.place()
     }
 
+    pub(super) fn store(&self) -> &dyn Store {
+        &*self.0
+    }
+
     pub async fn load(&self, key: &Key) -> Result<Option<Stored>, StoreError> {
         self.load_named(&record_name(key)).await
     }
@@ -59,19 +64,25 @@ impl Records {
 
     pub async fn list(&self, project: Option<&ProjectId>) -> Result<Listing, StoreError> {
         let folder = project.map_or("deployments".to_owned(), |it| format!("deployments/{it}"));
-        let mut listing = Listing::default();
-        for object in self.0.list(&folder).await? {
+        let (objects, unreadable) = self.0.list_reachable(&folder).await?;
+        let mut listing = Listing { deployments: Vec::new(), unreadable };
+        for object in objects {
             if let Some(summary) = object.summary.and_then(|it| serde_json::from_str(&it).ok()) {
                 listing.deployments.push(summary);
             } else if object.name.ends_with(".json") {
                 match self.load_named(&object.name).await {
                     Ok(stored) => listing.deployments.extend(stored.map(|it| it.record.summary())),
+                    Err(StoreError::Unreadable { .. }) if self.has_moved(&object.name).await? => {}
                     Err(error @ StoreError::Unreadable { .. }) => listing.unreadable.push(error),
                     Err(error) => return Err(error),
                 }
             }
         }
         Ok(listing)
+    }
+
+    async fn has_moved(&self, name: &str) -> Result<bool, StoreError> {
+        Ok(self.0.read(name).await?.is_some_and(|object| moved_to(&object.bytes).is_some()))
     }
 
     /// From names alone, so that it includes records that cannot be read.
@@ -148,8 +159,13 @@ impl Records {
     async fn load_named(&self, name: &str) -> Result<Option<Stored>, StoreError> {
         let Some(object) = self.0.read(name).await? else { return Ok(None) };
         let record = Record::open(&object.bytes).map_err(|error| match error {
+            _ if let Some(place) = moved_to(&object.bytes) => StoreError::Unreadable {
+                place: self.0.address(name),
+                reason: format!("the record has moved to {place}"),
+                remedy: "leave out --state and KEELWAY_STATE".to_owned(),
+            },
             OpenError::Newer(_) => StoreError::Unreadable {
-                place: format!("{}/{name}", self.place()),
+                place: self.0.address(name),
                 reason: error.to_string(),
                 remedy: "upgrade Keelway; the record was left as it is".to_owned(),
             },
@@ -164,14 +180,14 @@ impl Records {
 
     fn damaged(&self, name: &str, error: &impl std::fmt::Display) -> StoreError {
         StoreError::Unreadable {
-            place: format!("{}/{name}", self.place()),
+            place: self.0.address(name),
             reason: format!("it is damaged: {error}"),
             remedy: "restore an earlier version of it; it was left as it is".to_owned(),
         }
     }
 }
 
-fn record_name(key: &Key) -> String {
+pub(super) fn record_name(key: &Key) -> String {
     format!("deployments/{key}.json")
 }
 
@@ -180,6 +196,6 @@ fn early_destroy_name(key: &Key) -> String {
 }
 
 /// Callers choose their ids, so an id is never used as a path.
-fn receipt_name(id: &RequestId) -> String {
+pub(super) fn receipt_name(id: &RequestId) -> String {
     format!("requests/{}.json", digest(&id.0))
 }

@@ -27,6 +27,11 @@ fn stopped_and_run_again(signal: &str, state: &[&str]) {
 
 #[test]
 fn an_interrupted_deploy_carries_on_from_a_local_record() {
+    stopped_and_run_again("INT", &["--state", "state"]);
+}
+
+#[test]
+fn an_interrupted_deploy_carries_on_from_the_projects_own_bucket() {
     stopped_and_run_again("INT", &[]);
 }
 

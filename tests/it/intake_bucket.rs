@@ -21,7 +21,7 @@ fn storage(cloud: &Cloud, method: Method, path: &str, body: &str) {
     });
 }
 
-fn write(cloud: &Cloud, name: &str, spec: &Value) {
+pub fn write(cloud: &Cloud, name: &str, spec: &Value) {
     let parts = [json!({"name": format!("acme-ml/{name}.json")}), json!({"spec": spec})];
     let parts = parts.map(|it| format!("--part\r\nContent-Type: application/json\r\n\r\n{it}\r\n"));
     let path = "upload/storage/v1/b/keelway-service-intake/o?uploadType=multipart";

@@ -1,6 +1,6 @@
 //! Service Usage: which APIs a project has enabled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ use crate::world::World;
 pub const ROUTES: &[Route] = &[
     Route::new("GET /v1/projects/*/services:batchGet", batch_get).query(&["names"]),
     Route::new("POST /v1/projects/*/services:batchEnable", batch_enable),
+    Route::new("POST /v1/projects/*/services/*:disable", disable),
     Route::new("GET /v1/operations/*", get_operation),
 ];
 
@@ -22,6 +23,9 @@ pub const ROUTES: &[Route] = &[
 pub struct Usage {
     /// When each enabled service starts to answer.
     enabled: BTreeMap<String, Time>,
+    /// Those that were ever disabled.
+    #[serde(default)]
+    turned_off: BTreeSet<String>,
     operations: BTreeMap<String, Operation>,
 }
 
@@ -78,6 +82,14 @@ pub fn require_enabled(world: &World, project: &str, api: &str) -> Result<()> {
         "googleapis.com",
         metadata,
     ))
+}
+
+/// For an API that answers without being enabled, as it does in a project with Google's defaults.
+pub fn require_not_turned_off(world: &World, project: &str, api: &str) -> Result<()> {
+    match world.usage.turned_off.contains(&key(project, &format!("{api}.googleapis.com"))) {
+        true => require_enabled(world, project, api),
+        false => Ok(()),
+    }
 }
 
 /// Turns a service on, with what Google makes in a project when that happens.
@@ -161,6 +173,14 @@ fn batch_enable(world: &mut World, call: &mut Call) -> Result<Reply> {
     }
     world.usage.operations.insert(id.clone(), Operation { project, services, done });
     describe_operation(&world.usage, &id)
+}
+
+fn disable(world: &mut World, call: &mut Call) -> Result<Reply> {
+    let [project, service] = call.params();
+    require_known(&service)?;
+    world.usage.enabled.remove(&key(&project, &service));
+    world.usage.turned_off.insert(key(&project, &service));
+    reply(json!({"name": "operations/noop.DONE_OPERATION", "done": true}))
 }
 
 fn get_operation(world: &mut World, call: &mut Call) -> Result<Reply> {

@@ -62,6 +62,7 @@ servicenetworking POST /connections/* servicenetworking.services.deleteConnectio
 serviceusage GET :batchGet serviceusage.services.get
 serviceusage POST :batchEnable serviceusage.services.enable
 storage POST /CreateBucket storage.buckets.create
+storage POST /ListBuckets storage.buckets.list
 storage POST /GetBucket storage.buckets.get
 storage POST /UpdateBucket storage.buckets.update
 storage POST /DeleteBucket storage.buckets.delete

@@ -8,6 +8,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::{self, ConnectInfo, Request};
 use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::request::Parts;
@@ -189,11 +190,13 @@ async fn encode(state: &State, json: &Value, content: Content) -> Result<Respons
 }
 
 fn grpc_refusal(error: &ApiError) -> Response {
-    let headers = header_map([
+    let mut headers = header_map([
         (CONTENT_TYPE.to_string(), "application/grpc".into()),
         ("grpc-status".into(), (error.code as i32).to_string()),
         ("grpc-message".into(), utf8_percent_encode(&error.message, GRPC_ESCAPED).to_string()),
     ]);
+    let details = error.status_details().map(|status| BASE64_STANDARD_NO_PAD.encode(status));
+    headers.extend(header_map(details.map(|text| ("grpc-status-details-bin".to_owned(), text))));
     (headers, Body::empty()).into_response()
 }
 

@@ -1,5 +1,8 @@
 //! Refusals, in the two shapes that Google's APIs give them.
 
+use std::collections::BTreeMap;
+
+use prost::Message;
 use serde_json::{Value, json};
 
 pub type Result<T> = std::result::Result<T, ApiError>;
@@ -85,6 +88,17 @@ impl ApiError {
         Self { style: Style::Info(info), ..self }
     }
 
+    /// The `google.rpc.Status` that gRPC sends beside the code, if there are details.
+    pub fn status_details(&self) -> Option<Vec<u8>> {
+        let Style::Info(info) = &self.style else { return None };
+        let text = |key: &str| info[key].as_str().unwrap_or_default().to_owned();
+        let metadata = serde_json::from_value(info["metadata"].clone()).unwrap_or_default();
+        let value = ErrorInfo { reason: text("reason"), domain: text("domain"), metadata };
+        let details = vec![Any { type_url: text("@type"), value: value.encode_to_vec() }];
+        let status = Status { code: self.code as i32, message: self.message.clone(), details };
+        Some(status.encode_to_vec())
+    }
+
     pub fn body(&self) -> Value {
         let mut error = json!({"code": self.status, "message": self.message});
         let name = self.code.http_and_name().1;
@@ -101,6 +115,34 @@ impl ApiError {
         }
         json!({"error": error})
     }
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Status {
+    #[prost(int32, tag = "1")]
+    code: i32,
+    #[prost(string, tag = "2")]
+    message: String,
+    #[prost(message, repeated, tag = "3")]
+    details: Vec<Any>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Any {
+    #[prost(string, tag = "1")]
+    type_url: String,
+    #[prost(bytes = "vec", tag = "2")]
+    value: Vec<u8>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct ErrorInfo {
+    #[prost(string, tag = "1")]
+    reason: String,
+    #[prost(string, tag = "2")]
+    domain: String,
+    #[prost(btree_map = "string, string", tag = "3")]
+    metadata: BTreeMap<String, String>,
 }
 
 /// Returns `INVALID_ARGUMENT` with the formatted message unless the condition holds.

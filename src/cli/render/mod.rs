@@ -3,12 +3,16 @@
 mod outcome;
 mod plan;
 mod progress;
+mod store;
 
+use super::colour::style;
 use crate::clock::{Time, between, in_brief, to_the_minute};
 use crate::record::{Record, Stage, StageRecord, StageStatus, Summary};
+use crate::spec::printable::one_line;
 pub use outcome::{left_behind, outcome};
 pub use plan::{drift, plan};
 pub use progress::Progress;
+pub use store::at_stake;
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -18,7 +22,7 @@ pub fn count(number: usize, noun: &str) -> String {
 fn stage_row(stage: Stage, state: &StageRecord, now: Time) -> String {
     let elapsed =
         state.started_at.map(|start| in_brief(between(start, state.finished_at.unwrap_or(now))));
-    let status = console::style(format!("{:<8}", state.status));
+    let status = style(format!("{:<8}", state.status));
     let status = match state.status {
         StageStatus::Pending => status.dim(),
         StageStatus::Running => status.cyan(),
@@ -37,7 +41,7 @@ fn waiting(state: &StageRecord) -> String {
         let more = lines.split_off(MOST_SHOWN).len();
         lines.push(format!("and {more} more"));
     }
-    lines.join("; ")
+    one_line(lines.join("; "))
 }
 
 pub fn stages(record: &Record, now: Time) -> String {

@@ -1,9 +1,9 @@
 //! How a revision ended, and what to do next.
 
-use console::style;
-
+use crate::cli::colour::style;
 use crate::clock::{between, in_brief};
 use crate::record::{DestroyReceipt, Driver, Phase, Record, ResourceId};
+use crate::spec::printable::{field, one_line};
 use crate::stages::tensorboard::PROXY_CONFIG;
 
 /// `flags` are what a later command needs in order to find this record.
@@ -13,10 +13,12 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
         in_brief(between(record.started_at, record.finished_at.unwrap_or(record.updated_at)));
     let command = if record.is_destroy() { "destroy" } else { "deploy" };
     let mut lines: Vec<String> =
-        record.warnings.iter().map(|it| format!("warning: {it}")).collect();
+        record.warnings.iter().map(|warning| format!("warning: {}", field(warning))).collect();
     lines.extend(fallbacks(record));
     lines.extend(
-        record.expiry().map(|it| format!("{it}\nTo move it: keelway extend {key} 24h{flags}")),
+        record
+            .expiry()
+            .map(|it| format!("{}\nTo move it: keelway extend {key} 24h{flags}", field(it))),
     );
     match record.phase {
         Phase::Ready => {
@@ -71,7 +73,7 @@ fn fallbacks(record: &Record) -> Vec<String> {
             (_, Some(source)) => format!("pool/{name} tries {source}, after:"),
             _ => continue,
         });
-        lines.extend(pool.attempts.iter().map(|attempt| format!("  {attempt}")));
+        lines.extend(pool.attempts.iter().map(|attempt| format!("  {}", field(attempt))));
     }
     lines
 }
@@ -79,7 +81,9 @@ fn fallbacks(record: &Record) -> Vec<String> {
 fn receipt(receipt: &DestroyReceipt) -> String {
     let section = |title: &str, lines: Vec<String>| match lines.is_empty() {
         true => String::new(),
-        false => format!("\n{title}:\n  {}", lines.join("\n  ")),
+        false => lines
+            .iter()
+            .fold(format!("\n{title}:"), |text, line| format!("{text}\n  {}", one_line(line))),
     };
     let names = |ids: &[&ResourceId]| ids.iter().map(ToString::to_string).collect();
     let mut charges: Vec<String> =

@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use console::style;
-
 use super::count;
+use super::store::preparation;
 use crate::checks::Interruption;
+use crate::cli::colour::style;
 use crate::engine::{Action, Drift, Plan, Total};
 use crate::record::{Amount, Check, CheckResult, Failure, Key};
 use crate::resources::{Change, Impact};
+use crate::spec::printable::field;
+use crate::store::Preparation;
 
 const LONGEST_CHANGE: usize = 240;
 
 /// `problems` are those that stop the command at hand.
-pub fn plan(key: &Key, plan: &Plan, problems: &[Failure]) -> String {
+pub fn plan(key: &Key, plan: &Plan, state: Option<&Preparation>, problems: &[Failure]) -> String {
     let mut lines = Vec::new();
     if !plan.items.is_empty() {
         lines.push(format!("Plan for {key}:"));
@@ -48,6 +50,7 @@ pub fn plan(key: &Key, plan: &Plan, problems: &[Failure]) -> String {
         let sizes: Vec<String> = plan.totals.iter().map(size).collect();
         lines.push(format!("Totals: {}.", sizes.join("; ")));
     }
+    lines.extend(state.into_iter().flat_map(preparation));
     for Interruption { what, cause, pods, .. } in &plan.interruptions {
         lines.push(format!("{} {what}, because of {cause}", style("interrupts:").red()));
         lines.extend(pods.iter().map(|pod| format!("              pod {pod}")));
@@ -59,6 +62,7 @@ pub fn plan(key: &Key, plan: &Plan, problems: &[Failure]) -> String {
     lines.extend(
         plan.warnings.iter().map(|warning| format!("{} {warning}", style("warning:").yellow())),
     );
+    let mut lines: Vec<String> = lines.iter().map(field).collect();
     lines.extend(problems.iter().map(|problem| format!("{} {problem}", style("problem:").red())));
     if !problems.is_empty() {
         lines.push(format!("{}; nothing was changed.", count(problems.len(), "problem")));
@@ -112,5 +116,5 @@ pub fn drift(key: &Key, found: &[Drift]) -> String {
         lines.push(line.trim_end().to_owned());
         lines.extend(it.changes.iter().map(change));
     }
-    lines.join("\n")
+    lines.iter().map(field).collect::<Vec<_>>().join("\n")
 }

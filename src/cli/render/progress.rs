@@ -6,6 +6,7 @@ use std::io::{IsTerminal, stderr, stdout};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{stage_row, waiting};
+use crate::cli::colour::for_terminal;
 use crate::cli::output::Output;
 use crate::clock::{Time, between, in_brief};
 use crate::record::{Record, Stage, StageStatus};
@@ -38,7 +39,7 @@ impl Progress {
                 let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
                 table.insert(position, ProgressBar::no_length().with_style(style))
             });
-            row.set_message(stage_row(*stage, state, now));
+            row.set_message(for_terminal(stage_row(*stage, state, now)));
         }
     }
 

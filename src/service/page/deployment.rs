@@ -9,7 +9,8 @@ use crate::record::{Outputs, Phase, Record, ServiceOutput};
 use crate::spec::Nodes;
 use crate::stages::{Inputs, node_pools};
 
-pub fn card(record: &Record, now: Time) -> Markup {
+/// `flags` are what a command needs in order to find this record.
+pub fn card(record: &Record, flags: &str, now: Time) -> Markup {
     let took = in_brief(between(record.started_at, record.finished_at.unwrap_or(now)));
     html! {
         article {
@@ -29,7 +30,7 @@ pub fn card(record: &Record, now: Time) -> Markup {
                 }
             }
             @if record.phase == Phase::Failed {
-                p { "Nothing is rolled back, so what exists is billing. To carry on: " (command(&format!("keelway retry {}", record.key()))) }
+                p { "Nothing is rolled back, so what exists is billing. To carry on: " (command(&format!("keelway retry {}{flags}", record.key()))) }
             }
             @if let Some(expiry) = record.expiry() { p.warning[expiry.announced] { (expiry) } }
             @for warning in &record.warnings { p.warning { (warning) } }

@@ -27,21 +27,23 @@ const SHOWN_IN_FULL: usize = 10;
 
 /// Where the page reads. A rehearsal's store comes and goes, so it can be exchanged.
 pub struct Source {
-    records: RwLock<Option<Records>>,
+    /// With the flags that a command needs in order to find them.
+    records: RwLock<Option<(Records, String)>>,
     clock: Arc<dyn Clock>,
     is_rehearsal: bool,
 }
 
 impl Source {
-    pub fn new(records: Option<Records>, clock: Arc<dyn Clock>, is_rehearsal: bool) -> Arc<Self> {
-        Arc::new(Self { records: RwLock::new(records), clock, is_rehearsal })
+    pub fn new(clock: Arc<dyn Clock>, is_rehearsal: bool) -> Arc<Self> {
+        Arc::new(Self { records: RwLock::new(None), clock, is_rehearsal })
     }
 
-    pub fn read_from(&self, records: Records) {
-        *self.records.write().unwrap_or_else(PoisonError::into_inner) = Some(records);
+    pub fn read_from(&self, records: Records, flags: &str) {
+        *self.records.write().unwrap_or_else(PoisonError::into_inner) =
+            Some((records, flags.to_owned()));
     }
 
-    fn records(&self) -> Result<Records, StoreError> {
+    fn records(&self) -> Result<(Records, String), StoreError> {
         let records = self.records.read().unwrap_or_else(PoisonError::into_inner).clone();
         let (place, reason) = ("the store".to_owned(), "it is being opened".to_owned());
         records.ok_or(StoreError::Unavailable { place, reason })
@@ -85,7 +87,7 @@ async fn all(
     Extension(allowed): Extension<Projects>,
 ) -> Response {
     let content = async {
-        let records = source.records()?;
+        let (records, flags) = source.records()?;
         let (listing, (mut rejections, _)) =
             futures::try_join!(records.list(None), records.rejections())?;
         let (mut deployments, mut unreadable) = (listing.deployments, listing.unreadable);
@@ -104,9 +106,9 @@ async fn all(
         let mut cards = Vec::new();
         for read in join_all(foremost.map(|it| records.get(&it.key)).collect::<Vec<_>>()).await {
             match read {
-                Ok(record) => {
-                    cards.extend(record.map(|it| deployment::card(&it, source.clock.now())))
-                }
+                Ok(record) => cards.extend(
+                    record.map(|record| deployment::card(&record, &flags, source.clock.now())),
+                ),
                 Err(error) => unreadable.push(error),
             }
         }
@@ -127,8 +129,9 @@ async fn one(
                 layout::trouble("You may not read about this project."),
             ));
         }
-        Ok(match source.records()?.get(&key).await? {
-            Some(record) => (StatusCode::OK, deployment::card(&record, source.clock.now())),
+        let (records, flags) = source.records()?;
+        Ok(match records.get(&key).await? {
+            Some(record) => (StatusCode::OK, deployment::card(&record, &flags, source.clock.now())),
             None => {
                 (StatusCode::NOT_FOUND, layout::trouble(&format!("There is no deployment {key}.")))
             }

@@ -3,7 +3,7 @@
 use super::{each, names, unique};
 use crate::spec::findings::Findings;
 use crate::spec::wording::quote;
-use crate::spec::{OnDestroy, Spec, Tier, path};
+use crate::spec::{OnDestroy, Spec, Tier, is_records_bucket, path};
 
 const GIB: f64 = (1u64 << 30) as f64;
 
@@ -15,6 +15,10 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
     unique(buckets().map(|(at, it)| (path::key(&at, "name"), it.name.as_str())), findings);
     for (at, bucket) in buckets() {
         names::bucket(&path::key(&at, "name"), &bucket.name, findings);
+        if is_records_bucket(&bucket.name, &spec.project) {
+            let cause = "this name is for the bucket of the project's records";
+            findings.report(&path::key(&at, "name"), cause, "choose another");
+        }
         if bucket.existing && bucket.on_destroy == OnDestroy::Delete {
             let cause = "Keelway never deletes an existing bucket";
             findings.report(&path::key(&at, "onDestroy"), cause, "remove `onDestroy`");

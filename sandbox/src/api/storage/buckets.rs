@@ -1,18 +1,20 @@
 //! Buckets and their policies.
 
 use super::proto::{
-    Bucket, BucketRequest, CreateBucketRequest, GetPolicyRequest, IamConfig, SetPolicyRequest,
-    UpdateBucketRequest,
+    Bucket, BucketRequest, CreateBucketRequest, GetPolicyRequest, IamConfig, LifecycleRule,
+    ListBucketsRequest, ListBucketsResponse, SetPolicyRequest, UpdateBucketRequest,
 };
 use super::{
     BUCKET_PREFIX, StoredBucket, bucket_id, check_precondition, check_storage_class, full_name,
 };
 use crate::api::iam::policy;
-use crate::api::projects;
+use crate::api::{projects, service_usage};
 use crate::catalog::locations;
-use crate::wire::{ApiError, Call, Code, Empty, Reply, Result, names, proto_reply, require};
-use crate::world::{World, service};
+use crate::wire::{ApiError, Call, Code, Empty, Reply, Result, names, page, proto_reply, require};
+use crate::world::{World, service, under};
 
+/// Google allows itself pages shorter than the 1,000 it advertises.
+const PAGE: usize = 200;
 const MULTI_REGIONS: [&str; 3] = ["US", "EU", "ASIA"];
 
 pub fn create_service_buckets(world: &mut World) {
@@ -54,6 +56,16 @@ fn check(bucket: &Bucket) -> Result<()> {
         matches!(prevention, Some("inherited" | "enforced")),
         "Public access prevention is \"inherited\" or \"enforced\"."
     );
+    for LifecycleRule { action, condition } in bucket.lifecycle.iter().flat_map(|all| &all.rule) {
+        require!(
+            action.as_ref().is_some_and(|action| action.r#type == "Delete"),
+            "The sandbox knows only the lifecycle action Delete."
+        );
+        require!(
+            condition.as_ref().is_some_and(|condition| *condition != Default::default()),
+            "A lifecycle rule needs at least one condition."
+        );
+    }
     names::check_labels(&bucket.labels)
 }
 
@@ -95,6 +107,7 @@ pub fn create(world: &mut World, call: &mut Call) -> Result<Reply> {
         ApiError::invalid("Name the project as projects/ID, in parent or else in bucket.project.")
     })?;
     let project = projects::resolve(world, project)?;
+    service_usage::require_not_turned_off(world, &project, "storage")?;
     require!(is_bucket_id(&id), "Invalid bucket name: '{id}'");
     require!(bucket.name.is_empty(), "bucket.name must be empty; the name comes from bucket_id.");
     check(&bucket)?;
@@ -108,6 +121,20 @@ pub fn create(world: &mut World, call: &mut Call) -> Result<Reply> {
         }));
     }
     proto_reply(&insert(world, &project, &id, bucket))
+}
+
+pub fn list(world: &mut World, call: &mut Call) -> Result<Reply> {
+    let ListBucketsRequest { parent, page_size, page_token, prefix } = call.proto()?;
+    let project = parent.strip_prefix("projects/");
+    let project = project.ok_or_else(|| ApiError::invalid("The parent must be projects/ID."))?;
+    let project = projects::resolve(world, project)?;
+    service_usage::require_not_turned_off(world, &project, "storage")?;
+    let owner = format!("projects/{}", projects::number(&project));
+    let own = under(&world.storage.buckets, &prefix);
+    let own = own.filter(|(_, bucket)| bucket.resource.project == owner);
+    let (buckets, next_page_token) = page(own, &page_token, page_size as usize, PAGE)?;
+    let buckets = buckets.into_iter().map(|bucket| bucket.resource.clone()).collect();
+    proto_reply(&ListBucketsResponse { buckets, next_page_token })
 }
 
 fn find<'a>(

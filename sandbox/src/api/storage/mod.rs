@@ -26,6 +26,7 @@ pub const ROUTES: &[Route] = &[
     Route::new("GET /storage/v1/b/*/o/*", media::read).query(&["generation", "ifGenerationMatch"]),
     Route::new("DELETE /storage/v1/b/*/o/*", objects::delete_json),
     Route::new("POST /google.storage.v2.Storage/GetBucket", buckets::get),
+    Route::new("POST /google.storage.v2.Storage/ListBuckets", buckets::list),
     Route::new("POST /google.storage.v2.Storage/CreateBucket", buckets::create),
     Route::new("POST /google.storage.v2.Storage/UpdateBucket", buckets::update),
     Route::new("POST /google.storage.v2.Storage/DeleteBucket", buckets::delete),

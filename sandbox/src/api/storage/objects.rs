@@ -12,7 +12,7 @@ use crate::world::{World, under};
 /// Google allows itself pages shorter than the 1,000 it advertises.
 const PAGE: usize = 200;
 
-/// No bucket here keeps old versions, so asking for them lists the live objects.
+/// No bucket here keeps old versions, even with versioning on, so asking for them lists the live objects.
 pub fn list(world: &mut World, call: &mut Call) -> Result<Reply> {
     let request: ListObjectsRequest = call.proto()?;
     let bucket = world.storage.bucket(bucket_id(&request.parent)?)?;

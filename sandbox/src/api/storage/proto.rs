@@ -24,14 +24,77 @@ pub struct Bucket {
     pub location_type: String,
     #[prost(string, tag = "7")]
     pub storage_class: String,
+    #[prost(message, optional, tag = "10")]
+    pub lifecycle: Option<Lifecycle>,
     #[prost(message, optional, tag = "11")]
     pub create_time: Option<Timestamp>,
     #[prost(message, optional, tag = "13")]
     pub update_time: Option<Timestamp>,
     #[prost(btree_map = "string, string", tag = "15")]
     pub labels: BTreeMap<String, String>,
+    #[prost(message, optional, tag = "17")]
+    pub versioning: Option<Versioning>,
     #[prost(message, optional, tag = "23")]
     pub iam_config: Option<IamConfig>,
+}
+
+#[derive(Clone, PartialEq, prost::Message, Serialize, Deserialize)]
+pub struct Versioning {
+    #[prost(bool, tag = "1")]
+    pub enabled: bool,
+}
+
+#[derive(Clone, PartialEq, prost::Message, Serialize, Deserialize)]
+pub struct Lifecycle {
+    #[prost(message, repeated, tag = "1")]
+    pub rule: Vec<LifecycleRule>,
+}
+
+#[derive(Clone, PartialEq, prost::Message, Serialize, Deserialize)]
+pub struct LifecycleRule {
+    #[prost(message, optional, tag = "1")]
+    pub action: Option<LifecycleAction>,
+    #[prost(message, optional, tag = "2")]
+    pub condition: Option<LifecycleCondition>,
+}
+
+#[derive(Clone, PartialEq, prost::Message, Serialize, Deserialize)]
+pub struct LifecycleAction {
+    #[prost(string, tag = "1")]
+    pub r#type: String,
+}
+
+#[derive(Clone, PartialEq, prost::Message, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LifecycleCondition {
+    #[prost(bool, optional, tag = "3")]
+    pub is_live: Option<bool>,
+    #[prost(int32, optional, tag = "4")]
+    pub num_newer_versions: Option<i32>,
+    #[prost(int32, optional, tag = "9")]
+    pub days_since_noncurrent_time: Option<i32>,
+}
+
+#[derive(Clone, PartialEq, prost::Message, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListBucketsRequest {
+    #[prost(string, tag = "1")]
+    pub parent: String,
+    #[prost(uint32, tag = "2")]
+    pub page_size: u32,
+    #[prost(string, tag = "3")]
+    pub page_token: String,
+    #[prost(string, tag = "4")]
+    pub prefix: String,
+}
+
+#[derive(Clone, PartialEq, prost::Message, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListBucketsResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub buckets: Vec<Bucket>,
+    #[prost(string, tag = "2")]
+    pub next_page_token: String,
 }
 
 #[derive(Clone, PartialEq, prost::Message, Serialize, Deserialize)]
