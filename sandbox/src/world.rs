@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::{
     compute, container, dashboards, delivery, filestore, iam, long_running, peering, projects,
-    registry, secrets, service_usage, storage, tasks,
+    rate_quotas, registry, secrets, service_usage, storage, tasks,
 };
 use crate::faults::Faults;
 use crate::timeline::{Job, Time, Timeline};
@@ -49,6 +49,8 @@ pub struct World {
     pub outbox: delivery::Outbox,
     #[serde(skip)]
     pub faults: Faults,
+    #[serde(skip)]
+    pub rate_quotas: rate_quotas::Counts,
 }
 
 impl World {

@@ -13,6 +13,7 @@ pub mod peering;
 pub mod projects;
 pub mod pubsub;
 pub mod quotas;
+pub mod rate_quotas;
 pub mod registry;
 pub mod secrets;
 pub mod service_usage;
@@ -103,6 +104,7 @@ impl Api {
         {
             *project = projects::resolve(world, project)?;
             service_usage::require_enabled(world, project, self.name)?;
+            rate_quotas::charge(world, self.name, project, method, path)?;
         }
         self.authorize(world, method, path, call)?;
         (route.handler)(world, call)

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::files;
 use super::signer::JWKS_PATH;
+use crate::api::rate_quotas;
 use crate::world::service;
 
 pub type Env = BTreeMap<String, String>;
@@ -78,6 +79,7 @@ const PACED: &[(&str, f64, f64)] = &[
     ("KEELWAY_WRITE_SPACING", 1_000.0, 20.0),
     ("KEELWAY_LEASE", 120_000.0, 20_000.0),
     ("KEELWAY_PROPAGATION_WINDOW", 600_000.0, 10_000.0),
+    ("KEELWAY_QUOTA_WINDOW", rate_quotas::WINDOW_MS, rate_quotas::SHORTEST_WINDOW_MS),
 ];
 
 pub fn service_url(port: u16) -> String {

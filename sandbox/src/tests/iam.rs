@@ -69,3 +69,15 @@ fn a_workload_identity_can_be_bound_once_a_cluster_has_used_its_pool() {
     cloud.finish("DELETE", &format!("{CLUSTERS}/main"), Value::Null);
     grant(&mut cloud, "roles/viewer", member).unwrap();
 }
+
+#[test]
+fn a_project_has_600_reads_a_minute_whatever_its_writes_and_other_projects_do() {
+    let mut cloud = Cloud::new();
+    (1..600).for_each(|_| drop(read(&mut cloud, 3)));
+    let policy = read(&mut cloud, 3);
+    assert_refused(cloud.get(PROJECT), 429, "Read requests per minute");
+    write(&mut cloud, &policy).unwrap();
+    cloud.get("/cloudresourcemanager/v3/projects/other-project").unwrap();
+    cloud.wait(60);
+    cloud.get(PROJECT).unwrap();
+}

@@ -24,6 +24,8 @@ message! {
         direction: Direction,
         priority: Option<u16>,
         source_ranges: Option<Vec<String>>,
+        source_tags: Option<Vec<String>>,
+        source_service_accounts: Option<Vec<String>>,
         target_tags: Option<Vec<String>>,
         allowed: Option<Vec<Allowed>>,
         disabled: Option<bool>,
@@ -81,7 +83,11 @@ fn save(compute: &mut Compute, name: String, mut rule: Firewall) -> Result<Targe
         return Err(invalid("resource.allowed", "", "A rule must allow or deny something."));
     }
     allowed.iter().try_for_each(Allowed::check)?;
-    rule.source_ranges.take_if(|ranges| ranges.is_empty());
+    for sources in
+        [&mut rule.source_ranges, &mut rule.source_tags, &mut rule.source_service_accounts]
+    {
+        sources.take_if(|sources| sources.is_empty());
+    }
     for range in rule.source_ranges.iter().flatten() {
         if range.parse::<IpNet>().is_err() && range.parse::<std::net::IpAddr>().is_err() {
             return Err(invalid("resource.sourceRanges", range, "Must be a CIDR address range."));
@@ -90,7 +96,9 @@ fn save(compute: &mut Compute, name: String, mut rule: Firewall) -> Result<Targe
     if rule.direction != Direction::Egress {
         rule.direction = Direction::Ingress;
         // A rule that names no source is open to the world.
-        rule.source_ranges.get_or_insert_with(|| vec!["0.0.0.0/0".into()]);
+        if rule.source_tags.is_none() && rule.source_service_accounts.is_none() {
+            rule.source_ranges.get_or_insert_with(|| vec!["0.0.0.0/0".into()]);
+        }
     }
     let target = Target { kind: Kind::Firewall, name: name.clone(), id: rule.id };
     compute.firewalls.insert(name, rule);
@@ -148,6 +156,8 @@ pub fn patch(world: &mut World, call: &mut Call) -> Result<Reply> {
             description: patch.description.or(old.description),
             priority: patch.priority.or(old.priority),
             source_ranges: patch.source_ranges.or(old.source_ranges),
+            source_tags: patch.source_tags.or(old.source_tags),
+            source_service_accounts: patch.source_service_accounts.or(old.source_service_accounts),
             target_tags: patch.target_tags.or(old.target_tags),
             allowed: patch.allowed.or(old.allowed),
             disabled: patch.disabled.or(old.disabled),

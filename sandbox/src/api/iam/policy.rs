@@ -248,6 +248,10 @@ fn check_member(world: &World, member: &str) -> Result<()> {
             let (_, rest) = id.split_once("/workloadIdentityPools/").ok_or_else(unknown)?;
             check_pool(rest.split('/').next().unwrap_or_default())
         }
+        // The sandbox has no directory, so only this top-level domain has no users.
+        ("user" | "group", id) if id.ends_with(".invalid") => {
+            Err(ApiError::invalid(format!("User {id} does not exist.")))
+        }
         ("user" | "group", id) if id.contains('@') => Ok(()),
         ("domain" | "projectOwner" | "projectEditor" | "projectViewer", id) if !id.is_empty() => {
             Ok(())
