@@ -93,6 +93,8 @@ pub struct Pace {
     pub lease: Duration,
     /// How long a new API, account or grant may take to work everywhere.
     pub propagation: Duration,
+    /// The time over which Google counts calls against a rate quota.
+    pub quota_window: Duration,
     /// How many long-running operations one stage has open at once.
     pub operations: usize,
 }
@@ -104,6 +106,7 @@ impl Default for Pace {
             write_spacing: Duration::from_secs(1),
             lease: Duration::from_secs(120),
             propagation: Duration::from_mins(10),
+            quota_window: Duration::from_mins(1),
             operations: 100,
         }
     }
@@ -117,6 +120,7 @@ impl Pace {
             write_spacing: env.duration("KEELWAY_WRITE_SPACING", usual.write_spacing)?,
             lease: env.duration("KEELWAY_LEASE", usual.lease)?,
             propagation: env.duration("KEELWAY_PROPAGATION_WINDOW", usual.propagation)?,
+            quota_window: env.duration("KEELWAY_QUOTA_WINDOW", usual.quota_window)?,
             operations: env.count("KEELWAY_OPERATIONS_AT_ONCE", usual.operations)?,
         })
     }

@@ -6,13 +6,14 @@ use google_cloud_gkeconnect_gateway_v1::client::GatewayControl;
 use keelway_clients::{Client, Options};
 use tokio::sync::OnceCell;
 
+use super::rate_quotas::RateLimited;
 use super::{ATTEMPT_LIMIT, CALL_LIMIT, Fault, FaultClass, credentials};
 use crate::settings::Environment;
 
 const ATTEMPTS: u32 = 3;
 
 /// An API as gcloud's endpoint overrides name it.
-#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Api {
     ArtifactRegistry,
@@ -134,7 +135,7 @@ impl Google {
     async fn credentials_for(&self, api: Api) -> Result<Credentials, Fault> {
         match self.emulator(api) {
             Some(_) => Ok(anonymous::Builder::new().build()),
-            None => self.credentials().await.cloned(),
+            None => Ok(RateLimited { api, credentials: self.credentials().await?.clone() }.into()),
         }
     }
 

@@ -1,20 +1,27 @@
 //! Clients for Google Cloud and Kubernetes, and what their errors mean.
 
+mod batch;
 mod credentials;
 mod fault;
 mod google;
 mod kubernetes;
 mod operations;
+mod rate_quotas;
 mod rest;
+mod retry_budget;
 mod route;
+mod token_bucket;
 
 use std::time::Duration;
 
+pub use batch::Batches;
 pub use fault::{Fault, FaultClass, OrAbsent};
 pub use google::{Api, Google};
 pub use kubernetes::{ClusterAt, Collection, Kube, Kubernetes};
 pub use operations::Running;
+pub use rate_quotas::{Access, RateQuotas};
 pub use rest::decode;
+pub use retry_budget::{RetryBudget, Target};
 pub use route::Route;
 
 /// For one attempt at one call.

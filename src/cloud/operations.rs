@@ -5,7 +5,7 @@ use google_cloud_container_v1::model::{Operation as ContainerOperation, operatio
 use google_cloud_gax::error::rpc::Code;
 use http::Method;
 
-use super::{Api, Fault, FaultClass, Google, OrAbsent};
+use super::{Api, Fault, FaultClass, Google, OrAbsent, Target};
 use crate::record::Operation;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +14,22 @@ pub enum Running {
     /// Also when Google has forgotten it: the resource itself tells what came of it.
     Finished,
     Failed(Fault),
+}
+
+impl Target {
+    /// None if its name does not say whose it is.
+    pub fn of_operation(operation: &Operation) -> Option<Self> {
+        let in_path =
+            |name: &str| Some(name.strip_prefix("projects/")?.split('/').next()?.to_owned());
+        let (api, project, name) = match operation {
+            Operation::Compute { project, name, .. } => (Api::Compute, project.clone(), name),
+            Operation::Container { name } => (Api::Container, in_path(name)?, name),
+            Operation::Filestore { name } => (Api::File, in_path(name)?, name),
+            Operation::ArtifactRegistry { name } => (Api::ArtifactRegistry, in_path(name)?, name),
+            _ => return None,
+        };
+        Some(Self { project, api: Some(api), resource: name.clone() })
+    }
 }
 
 impl Google {

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::google::{Wire, unbuildable};
-use super::{ATTEMPT_LIMIT, Api, Fault, FaultClass, Google, credentials};
+use super::{ATTEMPT_LIMIT, Api, Fault, FaultClass, Google, credentials, rate_quotas};
 
 impl Google {
     /// `path` starts after the host, and may end in a query.
@@ -24,6 +24,7 @@ impl Google {
         let url = format!("{}/{path}", self.endpoint(api, Wire::Rest).unwrap_or_else(usual));
         let build = async || reqwest::Client::builder().timeout(ATTEMPT_LIMIT).build();
         let client = self.http.get_or_try_init(build).await.map_err(|it| unbuildable(&it))?;
+        rate_quotas::acquire(api).await;
         let headers = credentials::headers(self.credentials().await?).await?;
         let mut request = client.request(method, url).headers(headers);
         if let Some(body) = body {

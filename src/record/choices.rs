@@ -27,6 +27,9 @@ pub struct Choices {
     /// What the names of each zone's RDMA pod networks start with. Jobs name them, so they stay.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub rdma_names: BTreeMap<Zone, String>,
+    /// The names that were derived from the spec, by what each is for.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub names: BTreeMap<String, String>,
     /// By machine type.
     pub machines: BTreeMap<String, Machine>,
     pub existing_cluster: Option<ExistingCluster>,

@@ -5,9 +5,10 @@ use google_cloud_iam_admin_v1::model::ServiceAccount;
 use google_cloud_wkt::FieldMask;
 use serde::{Deserialize, Serialize};
 
+use super::grant::{AllowedMembers, ExtraMembers, Holder};
 use super::kind::{Context, Observed, Started};
 use super::{Change, Health, Kind, Mark, Sighting};
-use crate::cloud::OrAbsent;
+use crate::cloud::{Api, OrAbsent};
 use crate::record::ResourceId;
 
 const DOMAIN: &str = ".iam.gserviceaccount.com";
@@ -24,6 +25,14 @@ pub struct Account {
 #[derive(Serialize, Deserialize)]
 pub struct AccountWant {
     pub display_name: String,
+    /// Who may act as it. None if that is not Keelway's to say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub users: Option<AllowedMembers>,
+}
+
+pub struct LiveAccount {
+    mark: Mark,
+    extra_users: ExtraMembers,
 }
 
 impl Account {
@@ -60,32 +69,41 @@ impl Account {
 impl Kind for Account {
     const KIND: &'static str = "account";
     type Want = AccountWant;
-    type Live = Mark;
+    type Live = LiveAccount;
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
     }
 
-    async fn observe(&self, cx: &Context, _: Option<&AccountWant>) -> Observed<Mark> {
+    fn api(&self) -> Option<Api> {
+        Some(Api::Iam)
+    }
+
+    async fn observe(&self, cx: &Context, want: Option<&AccountWant>) -> Observed<LiveAccount> {
         let get = cx.google().iam().await?.get_service_account().set_name(self.path());
-        Ok(get.send().await.or_absent()?.map(|live| {
-            let disabled = live.disabled.then(|| Health::Broken("the account is disabled".into()));
-            let sighting = Sighting {
-                mark: Mark::from_description(&live.description),
-                cloud_id: Some(live.unique_id),
-                health: disabled.unwrap_or_default(),
-                ..Sighting::default()
-            };
-            (sighting.mark.clone(), sighting)
-        }))
+        let Some(live) = get.send().await.or_absent()? else { return Ok(None) };
+        let mark = Mark::from_description(&live.description);
+        let users = want.and_then(|want| want.users.as_ref()).filter(|_| mark != Mark::None);
+        let extra_users = ExtraMembers::find(cx, Holder::Account(self.clone()), users).await?;
+        let disabled = live.disabled.then(|| Health::Broken("the account is disabled".into()));
+        let sighting = Sighting {
+            mark: mark.clone(),
+            cloud_id: Some(live.unique_id),
+            health: disabled.unwrap_or_default(),
+            ..Sighting::default()
+        };
+        Ok(Some((LiveAccount { mark, extra_users }, sighting)))
     }
 
-    fn diff(&self, _: &Context, _: &AccountWant, mark: &Mark) -> Vec<Change> {
-        Change::all([Change::marking(mark)])
+    fn diff(&self, _: &Context, _: &AccountWant, live: &LiveAccount) -> Vec<Change> {
+        Change::all([Change::marking(&live.mark), live.extra_users.change()])
     }
 
-    /// Of all that is adopted, only an account can be made to say where its record is.
-    async fn update(&self, cx: &Context, _: &AccountWant, _: &Mark) -> Started {
+    async fn update(&self, cx: &Context, _: &AccountWant, live: &LiveAccount) -> Started {
+        if live.mark != Mark::None {
+            return live.extra_users.remove(cx, Holder::Account(self.clone())).await.map(|()| None);
+        }
+        // Of all that is adopted, only an account can be made to say where its record is.
         let account = ServiceAccount::new()
             .set_name(self.path())
             .set_description(cx.call.owner.description());
@@ -104,7 +122,7 @@ impl Kind for Account {
         Ok(None)
     }
 
-    async fn delete(&self, cx: &Context, _: &Mark) -> Started {
+    async fn delete(&self, cx: &Context, _: &LiveAccount) -> Started {
         cx.google().iam().await?.delete_service_account().set_name(self.path()).send().await?;
         Ok(None)
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Context, Observed, Started};
 use super::{Change, Health, Kind, compute};
-use crate::cloud::{OrAbsent, short_name};
+use crate::cloud::{Api, OrAbsent, short_name};
 use crate::record::ResourceId;
 
 /// The fact that holds the address.
@@ -33,6 +33,10 @@ impl Kind for Address {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::Compute)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&AddressWant>) -> Observed<Self::Live> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Context, Observed, Started};
 use super::{Kind, Sighting};
-use crate::cloud::{Fault, FaultClass, Google, short_name};
+use crate::cloud::{Api, Fault, FaultClass, Google, short_name};
 use crate::record::{Operation, ResourceId};
 
 const MOST_PER_BATCH: usize = 20;
@@ -56,6 +56,10 @@ impl Kind for Apis {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.project)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::ServiceUsage)
     }
 
     async fn observe(&self, cx: &Context, want: Option<&Self::Want>) -> Observed<()> {

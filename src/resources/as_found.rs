@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use super::kind::Context;
-use super::object::ObjectKind;
+use super::object::{ObjectKind, widening};
 use super::{Change, Impact, Mark, manifest};
 use crate::ids::json_digest;
 use crate::spec::Labels;
@@ -39,7 +39,7 @@ pub fn diff(kind: ObjectKind, body: &Value, live: &Value) -> Vec<Change> {
         None => Change::all([Change::marking(&Mark::None), summary(kind, body, live)]),
         Some(then) if then == digest => Change::all([Change::marking(&manifest::mark(live))]),
         Some(then) => {
-            let mut changes = manifest::differences(body, live, "");
+            let mut changes = differences(kind, body, live);
             changes.extend(Change::in_place("manifest digest", then, &digest));
             if needs_replacing(kind) {
                 changes.iter_mut().for_each(|change| change.impact = Impact::Replace);
@@ -51,7 +51,12 @@ pub fn diff(kind: ObjectKind, body: &Value, live: &Value) -> Vec<Change> {
 
 /// One difference for them all, so that a plan shows each once an edit is going to mend them.
 fn summary(kind: ObjectKind, body: &Value, live: &Value) -> Option<Change> {
-    let differs =
-        kind != ObjectKind::ConfigMap && !manifest::differences(body, live, "").is_empty();
+    let differs = kind != ObjectKind::ConfigMap && !differences(kind, body, live).is_empty();
     Change::in_place("manifest", "as found", "as wanted").filter(|_| differs)
+}
+
+fn differences(kind: ObjectKind, body: &Value, live: &Value) -> Vec<Change> {
+    let mut changes = manifest::differences(body, live, "");
+    widening::include(kind, body, live, &mut changes);
+    changes
 }

@@ -1,14 +1,15 @@
-//! The backend service that GKE makes for an Ingress. It is only read: it is ready once Google
-//! itself says that IAP guards it.
+//! The backend service that GKE makes for an Ingress. It is ready once Google itself says that IAP
+//! guards it. Keelway changes only who may pass.
 
 use async_trait::async_trait;
 use google_cloud_compute_v1::model::BackendService;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::grant::{AllowedMembers, ExtraMembers, Holder};
 use super::kind::{Context, Observed, Started};
-use super::{Health, Kind, Sighting, manifest};
-use crate::cloud::{ClusterAt, Collection, Fault, FaultClass, OrAbsent};
+use super::{Change, Health, Kind, Sighting, manifest};
+use crate::cloud::{Api, ClusterAt, Collection, Fault, FaultClass, OrAbsent};
 use crate::record::ResourceId;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,14 +59,19 @@ impl Backend {
 #[async_trait]
 impl Kind for Backend {
     const KIND: &'static str = "backend";
-    type Want = ();
-    type Live = ();
+    /// None behind an adopted Ingress.
+    type Want = Option<AllowedMembers>;
+    type Live = ExtraMembers;
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.service)
     }
 
-    async fn observe(&self, cx: &Context, _: Option<&()>) -> Observed<()> {
+    fn api(&self) -> Option<Api> {
+        Some(Api::Compute)
+    }
+
+    async fn observe(&self, cx: &Context, want: Option<&Self::Want>) -> Observed<ExtraMembers> {
         let ingress = self.get(cx, "networking.k8s.io/v1", "Ingress", &self.ingress).await?;
         let Some(ingress) = ingress else { return Ok(None) };
         let guarded =
@@ -81,10 +87,20 @@ impl Kind for Backend {
             }
         };
         let mark = manifest::sighting(&ingress, Health::Ready).mark;
-        Ok(Some(((), Sighting { mark, health, ..Sighting::default() })))
+        let allowed = want.and_then(Option::as_ref).filter(|_| health == Health::Ready);
+        let extra = ExtraMembers::find(cx, Holder::Backend(self.clone()), allowed).await?;
+        Ok(Some((extra, Sighting { mark, health, ..Sighting::default() })))
     }
 
-    async fn create(&self, _: &Context, _: &()) -> Started {
+    fn diff(&self, _: &Context, _: &Self::Want, extra: &ExtraMembers) -> Vec<Change> {
+        Change::all([extra.change()])
+    }
+
+    async fn update(&self, cx: &Context, _: &Self::Want, extra: &ExtraMembers) -> Started {
+        extra.remove(cx, Holder::Backend(self.clone())).await.map(|()| None)
+    }
+
+    async fn create(&self, _: &Context, _: &Self::Want) -> Started {
         Err(self.cannot("made except through its Ingress"))
     }
 }

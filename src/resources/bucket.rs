@@ -8,10 +8,11 @@ use google_cloud_storage::model::{self, Object};
 use google_cloud_wkt::FieldMask;
 use serde::{Deserialize, Serialize};
 
+use super::grant::{AllowedMembers, ExtraMembers, Holder};
 use super::kind::{Context, Observed, Started};
 use super::mark::{own_labels, with_googles_labels};
 use super::{Change, Kind, Mark, Purpose, Sighting};
-use crate::cloud::{Fault, FaultClass, OrAbsent, bucket_path};
+use crate::cloud::{Api, Fault, FaultClass, OrAbsent, bucket_path};
 use crate::record::ResourceId;
 use crate::spec::Labels;
 
@@ -20,6 +21,7 @@ pub const CSI_DRIVER: &str = "gcsfuse.csi.storage.gke.io";
 /// Emptying goes in rounds, so that one delivery stays short.
 const PAGES_PER_ROUND: usize = 5;
 const DELETES_AT_ONCE: usize = 64;
+const ENFORCED: &str = "enforced";
 
 #[derive(Serialize, Deserialize)]
 pub struct Bucket {
@@ -32,6 +34,31 @@ pub struct BucketWant {
     /// Used only at creation: moving the cluster must not move the data.
     pub location: String,
     pub labels: Labels,
+    /// None for one that was adopted, which stays as open as it was found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<AllowedMembers>,
+}
+
+pub struct LiveBucket {
+    bucket: model::Bucket,
+    /// How its settings fall short of private.
+    openings: Vec<Change>,
+    extra_members: ExtraMembers,
+}
+
+fn private() -> IamConfig {
+    IamConfig::new()
+        .set_uniform_bucket_level_access(UniformBucketLevelAccess::new().set_enabled(true))
+        .set_public_access_prevention(ENFORCED)
+}
+
+fn openings(bucket: &model::Bucket) -> Vec<Change> {
+    let config = bucket.iam_config.clone().unwrap_or_default();
+    let is_uniform = config.uniform_bucket_level_access.is_some_and(|access| access.enabled);
+    Change::all([
+        Change::in_place("publicAccessPrevention", &*config.public_access_prevention, ENFORCED),
+        Change::in_place("uniformBucketLevelAccess", is_uniform, true),
+    ])
 }
 
 impl Bucket {
@@ -59,13 +86,17 @@ impl Bucket {
 impl Kind for Bucket {
     const KIND: &'static str = "bucket";
     type Want = BucketWant;
-    type Live = model::Bucket;
+    type Live = LiveBucket;
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
     }
 
-    async fn observe(&self, cx: &Context, _: Option<&BucketWant>) -> Observed<Self::Live> {
+    fn api(&self) -> Option<Api> {
+        Some(Api::Storage)
+    }
+
+    async fn observe(&self, cx: &Context, want: Option<&BucketWant>) -> Observed<Self::Live> {
         let get = cx.google().buckets().await?.get_bucket().set_name(bucket_path(&self.name));
         let live = get.send().await.or_absent().map_err(|fault| match fault.class {
             // Waiting for IAM to catch up would not help with another organisation's bucket.
@@ -78,44 +109,53 @@ impl Kind for Bucket {
             ),
             _ => fault,
         })?;
-        Ok(live.map(|live| {
-            let sighting = Sighting {
-                mark: Mark::from_cloud_labels(&live.labels),
-                // A bucket has no id but its name, so its birth tells it from a successor.
-                cloud_id: live.create_time.map(String::from),
-                ..Sighting::default()
-            };
-            (live, sighting)
-        }))
+        let Some(bucket) = live else { return Ok(None) };
+        let sighting = Sighting {
+            mark: Mark::from_cloud_labels(&bucket.labels),
+            // A bucket has no id but its name, so its birth tells it from a successor.
+            cloud_id: bucket.create_time.map(String::from),
+            ..Sighting::default()
+        };
+        let access = want.and_then(|want| want.access.as_ref());
+        let access = access.filter(|_| sighting.mark != Mark::None);
+        let openings = access.map(|_| openings(&bucket)).unwrap_or_default();
+        let extra_members =
+            ExtraMembers::find(cx, Holder::Bucket(self.name.clone()), access).await?;
+        Ok(Some((LiveBucket { bucket, openings, extra_members }, sighting)))
     }
 
     fn diff(&self, cx: &Context, want: &BucketWant, live: &Self::Live) -> Vec<Change> {
         let labels = cx.call.owner.labels(&want.labels);
-        Change::all([Change::harmless("labels", own_labels(&live.labels), labels)])
+        let labels = Change::harmless("labels", own_labels(&live.bucket.labels), labels);
+        [Change::all([labels, live.extra_members.change()]), live.openings.clone()].concat()
     }
 
     async fn create(&self, cx: &Context, want: &BucketWant) -> Started {
-        let access = IamConfig::new()
-            .set_uniform_bucket_level_access(UniformBucketLevelAccess::new().set_enabled(true))
-            .set_public_access_prevention("enforced");
         let bucket = model::Bucket::new()
             .set_project(format!("projects/{}", want.project))
             .set_location(&want.location)
             .set_labels(cx.call.owner.labels(&want.labels))
-            .set_iam_config(access);
+            .set_iam_config(private());
         let create = cx.google().buckets().await?.create_bucket().set_parent("projects/_");
         create.set_bucket_id(&self.name).set_bucket(bucket).send().await?;
         Ok(None)
     }
 
     async fn update(&self, cx: &Context, want: &BucketWant, live: &Self::Live) -> Started {
-        let labels = with_googles_labels(cx.call.owner.labels(&want.labels), &live.labels);
-        let update = cx.google().buckets().await?.update_bucket();
-        update
-            .set_bucket(model::Bucket::new().set_name(bucket_path(&self.name)).set_labels(labels))
-            .set_update_mask(FieldMask::default().set_paths(["labels"]))
-            .send()
-            .await?;
+        // Cloud Storage takes one change a second to a bucket.
+        if live.extra_members.change().is_some() {
+            let holder = Holder::Bucket(self.name.clone());
+            return live.extra_members.remove(cx, holder).await.map(|()| None);
+        }
+        let labels = with_googles_labels(cx.call.owner.labels(&want.labels), &live.bucket.labels);
+        let mut bucket = model::Bucket::new().set_name(bucket_path(&self.name)).set_labels(labels);
+        let mut paths = vec!["labels"];
+        if !live.openings.is_empty() {
+            bucket = bucket.set_iam_config(private());
+            paths.push("iam_config");
+        }
+        let update = cx.google().buckets().await?.update_bucket().set_bucket(bucket);
+        update.set_update_mask(FieldMask::default().set_paths(paths)).send().await?;
         Ok(None)
     }
 

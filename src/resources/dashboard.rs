@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::kind::{Context, Observed, Started};
 use super::{Change, Kind, Mark, Sighting};
-use crate::cloud::{Fault, OrAbsent};
+use crate::cloud::{Api, Fault, OrAbsent};
 use crate::ids::json_digest;
 use crate::record::ResourceId;
 use crate::spec::Labels;
@@ -49,6 +49,10 @@ impl Kind for Dashboard {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::Monitoring)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&Value>) -> Observed<Self::Live> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::kind::{Context, Observed, Started};
 use super::mark::NAME_LABEL;
 use super::{Change, Health, Kind, Mark, Sighting};
-use crate::cloud::{Fault, FaultClass, Google, short_name};
+use crate::cloud::{Api, Fault, FaultClass, Google, short_name};
 use crate::record::{Facts, Operation, ResourceId};
 use crate::spec::Tier;
 
@@ -71,6 +71,10 @@ impl Kind for Filestore {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.volume)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::File)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&FilestoreWant>) -> Observed<Instance> {

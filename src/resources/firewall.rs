@@ -4,12 +4,17 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use google_cloud_compute_v1::model::{self, firewall};
+use http::Method;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::kind::{Context, Observed, Started};
 use super::{Change, Kind, compute};
-use crate::cloud::{OrAbsent, short_name};
+use crate::cloud::{Api, OrAbsent, short_name};
 use crate::record::ResourceId;
+
+/// Compute Engine's default. A rule with a lower number would override more of the rules that deny.
+const PRIORITY: i32 = 1000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Firewall {
@@ -35,6 +40,11 @@ impl FirewallWant {
     }
 }
 
+/// One that yields to more rules widens nothing, and counts as the default.
+fn priority(live: &model::Firewall) -> i32 {
+    live.priority.unwrap_or(PRIORITY).min(PRIORITY)
+}
+
 #[async_trait]
 impl Kind for Firewall {
     const KIND: &'static str = "firewall";
@@ -43,6 +53,10 @@ impl Kind for Firewall {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::Compute)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&FirewallWant>) -> Observed<Self::Live> {
@@ -69,6 +83,9 @@ impl Kind for Firewall {
                 std::slice::from_ref(&want.source),
             ),
             Change::in_place("allowed", &live.allowed.iter().map(text).collect(), &want.allowed),
+            Change::in_place("sourceTags", &live.source_tags[..], &[]),
+            Change::in_place("sourceServiceAccounts", &live.source_service_accounts[..], &[]),
+            Change::in_place("priority", priority(live), PRIORITY),
         ])
     }
 
@@ -86,10 +103,20 @@ impl Kind for Firewall {
         )
     }
 
-    async fn update(&self, cx: &Context, want: &FirewallWant, _: &Self::Live) -> Started {
-        let patch = cx.google().firewalls().await?.patch().set_project(&self.project);
-        let patch = patch.set_firewall(&self.name).set_request_id(cx.call.token);
-        compute::started(&self.project, patch.set_body(want.rule()).send().await)
+    async fn update(&self, cx: &Context, want: &FirewallWant, live: &Self::Live) -> Started {
+        // Only an empty list clears one, and Google's client leaves those out.
+        let mut body = json!(want.rule());
+        for field in ["sourceTags", "sourceServiceAccounts"] {
+            body[field] = json!([]);
+        }
+        if priority(live) != PRIORITY {
+            body["priority"] = json!(PRIORITY);
+        }
+        let (Self { project, name }, token) = (self, cx.call.token);
+        let path =
+            format!("compute/v1/projects/{project}/global/firewalls/{name}?requestId={token}");
+        let reply = cx.google().rest(Api::Compute, Method::PATCH, &path, Some(&body)).await;
+        compute::started(project, reply)
     }
 
     async fn delete(&self, cx: &Context, _: &Self::Live) -> Started {

@@ -3,9 +3,10 @@
 use async_trait::async_trait;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::{Call, Change, Provider, Sighting};
-use crate::cloud::{ClusterAt, Fault, FaultClass, Google, Kube};
+use crate::cloud::{Api, ClusterAt, Fault, FaultClass, Google, Kube};
 use crate::record::{Operation, ResourceId};
 
 pub type Observed<Live> = Result<Option<(Live, Sighting)>, Fault>;
@@ -20,6 +21,16 @@ pub trait Kind: Serialize + DeserializeOwned + Send + Sync {
     type Live: Send + Sync + 'static;
 
     fn id(&self) -> ResourceId;
+
+    /// Where its calls go, which back off together. None for a cluster's Kubernetes API.
+    fn api(&self) -> Option<Api> {
+        None
+    }
+
+    /// The same for resources that share their calls, so that they are retried as one.
+    fn retried_with(&self) -> Value {
+        json!(self)
+    }
 
     /// `want` only tells how closely to look.
     async fn observe(&self, cx: &Context, want: Option<&Self::Want>) -> Observed<Self::Live>;
@@ -61,6 +72,7 @@ pub fn standard(
     }
 }
 
+#[derive(Clone)]
 pub struct Context {
     pub provider: Provider,
     pub call: Call,

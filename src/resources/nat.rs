@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Context, Observed, Started};
 use super::{Change, Kind, compute};
-use crate::cloud::{OrAbsent, short_name};
+use crate::cloud::{Api, OrAbsent, short_name};
 use crate::record::ResourceId;
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +44,10 @@ impl Kind for Nat {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::Compute)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&NatWant>) -> Observed<Router> {

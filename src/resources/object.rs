@@ -1,5 +1,7 @@
 //! A Kubernetes object of the deployment's own, written by server-side apply.
 
+pub(super) mod widening;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -51,6 +53,10 @@ pub enum ObjectKind {
 }
 
 impl ObjectKind {
+    pub fn id_kind(self) -> &'static str {
+        self.names().0
+    }
+
     /// The KIND of KIND/NAME, and the API versions that Keelway can write, best first.
     fn names(self) -> (&'static str, &'static [&'static str]) {
         match self {
@@ -192,7 +198,7 @@ impl Kind for Object {
     type Live = Value;
 
     fn id(&self) -> ResourceId {
-        ResourceId::of_team(self.kind.names().0, self.team.as_deref(), &self.name)
+        ResourceId::of_team(self.kind.id_kind(), self.team.as_deref(), &self.name)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&Value>) -> Observed<Value> {
@@ -238,6 +244,7 @@ impl Kind for Object {
         kueue::respell(&mut wanted, manifest::text(live, "/apiVersion").unwrap_or_default());
         let mut changes = manifest::differences(&wanted, live, "");
         ray_pods::allow_for_admission(&mut changes, live);
+        widening::include(self.kind, body, live, &mut changes);
         if changes.is_empty() {
             let (applied, digest) = (manifest::annotation(live, APPLIED), json_digest(body));
             changes.extend(Change::in_place("manifest digest", applied, Some(&digest)));
@@ -291,7 +298,12 @@ impl Kind for Object {
                 .await
                 .map(|()| None);
         }
-        self.apply(cx, body, live).await
+        self.apply(cx, body, live).await?;
+        if let Some(patch) = widening::removal(self.kind, body, live) {
+            let kube = cx.kube(&self.cluster).await?;
+            kube.merge(&self.collection(&kube).await?, &self.name, &patch).await?;
+        }
+        Ok(None)
     }
 
     async fn delete(&self, cx: &Context, live: &Value) -> Started {

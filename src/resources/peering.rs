@@ -50,6 +50,10 @@ impl Kind for Peering {
         ResourceId::new(Self::KIND, &self.network)
     }
 
+    fn api(&self) -> Option<Api> {
+        Some(Api::ServiceNetworking)
+    }
+
     async fn observe(&self, cx: &Context, _: Option<&()>) -> Observed<()> {
         // Service Networking does not answer a plain 404 for a network that is not there.
         let get = cx.google().networks().await?.get().set_project(&self.project);

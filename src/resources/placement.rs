@@ -55,6 +55,10 @@ impl Kind for Policy {
         ResourceId::new(Self::KIND, &self.name)
     }
 
+    fn api(&self) -> Option<Api> {
+        Some(Api::Compute)
+    }
+
     async fn observe(&self, cx: &Context, _: Option<&PolicyWant>) -> Observed<Value> {
         let live = cx.google().rest(Api::Compute, Method::GET, &self.path(), None).await;
         Ok(live.or_absent()?.map(|live: Value| {

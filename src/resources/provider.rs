@@ -4,24 +4,31 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::bundles::Bundles;
-use super::grant::PolicyLocks;
+use super::grant::Policies;
 use super::kind::{Context, Started};
-use super::{Call, Kind, Observation, Operations, Write};
+use super::{Call, Kind, Observation, Operations, Purpose, Write};
 use crate::clock::Clock;
-use crate::cloud::{Fault, FaultClass, Google, Kubernetes, Running};
+use crate::cloud::{
+    Access, Batches, Fault, FaultClass, Google, Kubernetes, RateQuotas, RetryBudget, Running,
+    Target,
+};
 use crate::record::Operation;
-use crate::settings::{Environment, SettingError};
-use crate::store::Store;
+use crate::settings::{Environment, Pace, SettingError};
+use crate::store::{Records, Store};
 
 #[derive(Clone)]
 pub struct Provider {
     pub google: Arc<Google>,
     pub kubernetes: Arc<Kubernetes>,
     pub bundles: Arc<Bundles>,
-    pub policy_locks: Arc<PolicyLocks>,
+    pub quotas: Arc<RateQuotas>,
+    pub(super) policies: Arc<Policies>,
+    pub(super) records: Records,
+    retries: Arc<RetryBudget>,
+    lookups: Batches<(), Result<Option<Observation>, Fault>>,
 }
 
 impl Provider {
@@ -31,12 +38,28 @@ impl Provider {
         clock: Arc<dyn Clock>,
         env: &Environment,
     ) -> Result<Self, SettingError> {
+        let pace = Pace::read(env)?;
         Ok(Self {
-            kubernetes: Arc::new(Kubernetes::new(google.clone(), clock, env)),
-            bundles: Arc::new(Bundles::new(store, env)?),
-            policy_locks: Arc::default(),
+            kubernetes: Arc::new(Kubernetes::new(google.clone(), clock.clone(), env)),
+            bundles: Arc::new(Bundles::new(store.clone(), env)?),
+            quotas: Arc::new(RateQuotas::new(clock.clone(), pace.quota_window)),
+            policies: Arc::default(),
+            records: Records::new(store),
+            retries: Arc::new(RetryBudget::new(clock, pace.poll)),
+            lookups: Batches::default(),
             google,
         })
+    }
+
+    /// Makes `call` within the rate quotas and the retry budget.
+    async fn attempt<T>(
+        &self,
+        target: Target,
+        access: Access,
+        call: impl Future<Output = Result<T, Fault>>,
+    ) -> Result<T, Fault> {
+        let call = self.quotas.charge(&target.project, access, call);
+        self.retries.attempt(&target, access, call).await
     }
 }
 
@@ -103,7 +126,13 @@ kinds![
 #[async_trait]
 impl Operations for Provider {
     async fn observe(&self, call: &Call) -> Result<Option<Observation>, Fault> {
-        observe_any(&Context { provider: self.clone(), call: call.clone() }).await
+        let cx = Context { provider: self.clone(), call: call.clone() };
+        if call.want.is_some() || call.purpose != Purpose::Review {
+            return observe_any(&cx).await;
+        }
+        // Everything that leaves a cluster or a bucket asks at once whether that is still there.
+        let key = json!([call.token.to_string(), call.locator]).to_string();
+        self.lookups.join(key, (), move |_| async move { observe_any(&cx).await }).await.1
     }
 
     async fn write(&self, call: &Call, write: &Write) -> Started {
@@ -111,14 +140,19 @@ impl Operations for Provider {
     }
 
     async fn poll(&self, operation: &Operation) -> Result<Running, Fault> {
-        self.google.poll(operation).await
+        let poll = Box::pin(self.google.poll(operation));
+        match Target::of_operation(operation) {
+            Some(target) => self.attempt(target, Access::Read, poll).await,
+            None => poll.await,
+        }
     }
 }
 
 async fn observe<K: Kind>(cx: &Context) -> Result<Option<Observation>, Fault> {
     let at: K = decode(&cx.call.locator.at)?;
     let want: Option<K::Want> = cx.call.want.as_ref().map(decode).transpose()?;
-    Ok(at.observe(cx, want.as_ref()).await?.map(|(live, sighting)| {
+    let seen = cx.provider.attempt(target(&at, cx), Access::Read, at.observe(cx, want.as_ref()));
+    Ok(seen.await?.map(|(live, sighting)| {
         let mut changes = want.map(|want| at.diff(cx, &want, &live)).unwrap_or_default();
         changes.retain(|change| cx.minds(change));
         Observation { sighting, changes, live: Arc::new(live) }
@@ -128,11 +162,24 @@ async fn observe<K: Kind>(cx: &Context) -> Result<Option<Observation>, Fault> {
 async fn start<K: Kind>(cx: &Context, write: &Write) -> Started {
     let at: K = decode(&cx.call.locator.at)?;
     let want = || decode(cx.call.want.as_ref().unwrap_or(&Value::Null));
-    match write {
-        Write::Create => at.create(cx, &want()?).await,
-        Write::Update(seen) => at.update(cx, &want()?, live::<K>(seen)?).await,
-        Write::Delete(seen) => at.delete(cx, live::<K>(seen)?).await,
-        Write::Release(seen) => at.release(cx, live::<K>(seen)?).await,
+    let call = async {
+        match write {
+            Write::Create => at.create(cx, &want()?).await,
+            Write::Update(seen) => at.update(cx, &want()?, live::<K>(seen)?).await,
+            Write::Delete(seen) => at.delete(cx, live::<K>(seen)?).await,
+            Write::Release(seen) => at.release(cx, live::<K>(seen)?).await,
+        }
+    };
+    cx.provider.attempt(target(&at, cx), Access::Write, call).await
+}
+
+fn target<K: Kind>(at: &K, Context { call, .. }: &Context) -> Target {
+    // A removal is a first attempt, whatever became of the calls that were to make it.
+    let removes = call.purpose == Purpose::Remove;
+    Target {
+        project: call.owner.key.project.to_string(),
+        api: at.api(),
+        resource: json!([call.owner.uid, K::KIND, at.retried_with(), removes]).to_string(),
     }
 }
 
@@ -175,6 +222,7 @@ mod tests {
                 inventory,
                 owner,
                 team: None,
+                names: Default::default(),
             }));
         }
         for kind in KINDS {

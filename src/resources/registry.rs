@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::kind::{Context, Observed, Started, standard};
 use super::mark::{own_labels, with_googles_labels};
 use super::{Change, Kind, Mark, Sighting};
-use crate::cloud::OrAbsent;
+use crate::cloud::{Api, OrAbsent};
 use crate::record::{Operation, ResourceId};
 use crate::spec::Labels;
 
@@ -41,6 +41,10 @@ impl Kind for Registry {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::ArtifactRegistry)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&Labels>) -> Observed<Repository> {

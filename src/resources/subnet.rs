@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Context, Observed, Started};
 use super::{Change, Kind, compute};
-use crate::cloud::{Fault, Google, OrAbsent, short_name};
+use crate::cloud::{Api, Fault, Google, OrAbsent, short_name};
 use crate::record::ResourceId;
 use crate::spec::SecondaryRange;
 
@@ -63,6 +63,10 @@ impl Kind for Subnet {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::Compute)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&SubnetWant>) -> Observed<Self::Live> {

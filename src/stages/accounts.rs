@@ -1,11 +1,13 @@
 //! Service accounts and their project roles.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{CLEARED, Definition, Inputs, teams, tensorboard};
+use super::{CLEARED, Definition, Inputs, identity, teams, tensorboard};
 use crate::events::Milestone;
+use crate::record::ResourceId;
 use crate::resources::account::{Account, AccountWant};
-use crate::resources::grant::{Grant, Holder};
+use crate::resources::grant::{AllowedMembers, Grant, Holder};
 use crate::resources::{Claim, Kind, Wanted};
 
 pub const STAGE: Definition = Definition {
@@ -21,43 +23,72 @@ const NODE_ROLES: [&str; 2] =
 
 fn wanted(inputs: &Inputs) -> Vec<Wanted> {
     let spec = inputs.spec;
-    let account = |account: &Account, existing: bool, purpose: &str| {
-        if existing {
-            return Wanted::borrowed(account);
-        }
-        let want = AccountWant { display_name: format!("{purpose} of {}", spec.name) };
+    let owned = |account: &Account, purpose: &str, users: Option<AllowedMembers>| {
+        let users = users.filter(|_| !is_adopted(inputs, &account.id()));
+        let want = AccountWant { display_name: format!("{purpose} of {}", spec.name), users };
         Wanted { changes_access: true, ..Wanted::owned(account, &want) }
     };
     let project_role = |role, to: &Account| grant(Holder::Project(inputs.project()), role, to);
-    let mut wanted = Vec::new();
+    let (mut accounts, mut grants) = (Vec::new(), Vec::new());
     if spec.has_nodes() {
         let nodes = inputs.node_account();
-        wanted.push(account(&nodes, spec.cluster.node_account.is_some(), "Nodes"));
-        wanted.extend(NODE_ROLES.map(|role| project_role(role, &nodes)));
+        accounts.push(match spec.cluster.node_account {
+            Some(_) => Wanted::borrowed(&nodes),
+            // Whoever makes pools must be let act as it, which its users may grant here.
+            None => owned(&nodes, "Nodes", None),
+        });
+        grants.extend(NODE_ROLES.map(|role| project_role(role, &nodes)));
         if spec.streams_images() {
             // Without it, a pod whose image is streamed does not start.
-            wanted.push(project_role("roles/serviceusage.serviceUsageConsumer", &nodes));
+            grants.push(project_role("roles/serviceusage.serviceUsageConsumer", &nodes));
         }
     }
-    if spec.has_workspace() {
-        let workloads = inputs.workload_account();
-        let existing = spec.workspace.as_ref().is_some_and(|it| it.account.existing)
-            || inputs.choices.adopted.workload_account == Some(workloads.email());
-        wanted.push(account(&workloads, existing, "Workloads"));
-        if spec.monitoring.grafana.is_some() {
-            wanted.push(project_role("roles/monitoring.viewer", &workloads));
-        }
+    if spec.has_workspace() && spec.monitoring.grafana.is_some() {
+        grants.push(project_role("roles/monitoring.viewer", &inputs.workload_account()));
     }
-    for tenant in inputs.tenants() {
-        let (own, team) = (tenant.workload_account(), tenant.team.map(|it| &it.name));
-        wanted.extend(team.map(|name| account(&own, false, &format!("Team {name}"))));
+    for tenant in inputs.tenants().filter(|_| spec.has_workspace()) {
+        let (own, team) = (tenant.workload_account(), tenant.team.map(|team| &team.name));
+        let purpose = team.map_or("Workloads".to_owned(), |name| format!("Team {name}"));
+        let users = identity::sole_user(&tenant, &tenant.kubernetes_account());
+        accounts.push(match is_existing(&tenant) {
+            true => Wanted::borrowed(&own),
+            false => owned(&own, &purpose, Some(users)),
+        });
         if spec.ray.iter().any(|ray| ray.cloud_sql.is_some() && ray.team.as_ref() == team) {
-            wanted.push(project_role("roles/cloudsql.client", &own));
+            grants.push(project_role("roles/cloudsql.client", &own));
         }
     }
-    wanted.extend(teams::project_grants(inputs));
-    wanted.extend(tensorboard::google_account(inputs).map(|it| account(&it, false, "TensorBoard")));
-    wanted
+    if let Some(account) = tensorboard::google_account(inputs) {
+        let users = identity::sole_user(inputs, tensorboard::WEB.name);
+        accounts.push(owned(&account, "TensorBoard", Some(users)));
+    }
+    grants.extend(teams::project_grants(inputs));
+    // Each waits for the accounts of them all, so that the project's policy is written once.
+    let named: BTreeSet<ResourceId> =
+        grants.iter().flat_map(|grant| grant.ties.needs.clone()).collect();
+    let grants = grants.into_iter().map(|grant| named.iter().cloned().fold(grant, Wanted::after));
+    accounts.into_iter().chain(grants).collect()
+}
+
+fn is_existing(tenant: &Inputs) -> bool {
+    let workspace = tenant.spec.workspace.as_ref();
+    tenant.team.is_none()
+        && (workspace.is_some_and(|workspace| workspace.account.existing)
+            || tenant.choices.adopted.workload_account == Some(tenant.workload_account().email()))
+}
+
+/// Who had access to it before it was adopted is not known, so nobody there counts as added.
+pub(super) fn is_adopted(inputs: &Inputs, id: &ResourceId) -> bool {
+    inputs.inventory.get(id).is_some_and(|entry| entry.adopted.is_some())
+}
+
+/// The accounts that Keelway makes for pods.
+pub(super) fn of_workloads(inputs: &Inputs) -> Vec<Account> {
+    let tenants =
+        inputs.tenants().filter(|tenant| inputs.spec.has_workspace() && !is_existing(tenant));
+    let all =
+        tenants.map(|tenant| tenant.workload_account()).chain(tensorboard::google_account(inputs));
+    all.filter(|account| !is_adopted(inputs, &account.id())).collect()
 }
 
 /// Revoked before the account goes, or it would linger in the policy as a deleted member.

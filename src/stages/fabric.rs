@@ -60,12 +60,12 @@ impl Link {
     }
 
     pub fn vpc(&self, inputs: &Inputs) -> Network {
-        Network { project: inputs.project(), name: inputs.compute_name(&self.purpose()) }
+        Network { project: inputs.project(), name: inputs.fixed_name(&self.purpose()) }
     }
 
     pub fn subnet(&self, inputs: &Inputs) -> Subnet {
         let name = match self.nic {
-            Nic::Rdma(index) => inputs.compute_name(&format!("{}-{index}", self.purpose())),
+            Nic::Rdma(index) => inputs.fixed_name(&format!("{}-{index}", self.purpose())),
             _ => self.vpc(inputs).name,
         };
         Subnet { project: inputs.project(), region: inputs.region(), name }

@@ -6,18 +6,21 @@
 
 use serde_json::{Value, json};
 
+use super::names::Subject;
 use super::{Inputs, web};
 use crate::record::{Exit, ResourceId, Retention};
 use crate::resources::address::{ADDRESS_FACT, Address};
 use crate::resources::backend::Backend;
 use crate::resources::client_secret::ClientSecret;
-use crate::resources::grant::{Grant, Holder};
+use crate::resources::grant::{AllowedMembers, Grant, Holder, Membership};
 use crate::resources::object::{CERTIFICATE_FACT, ObjectKind};
 use crate::resources::{Claim, Kind, Wanted};
 use crate::spec::{ADDRESS_TOKEN, Iap};
 
 /// Where Google's load balancers and their health checks call from.
 pub const LOAD_BALANCER_RANGES: [&str; 2] = ["35.191.0.0/16", "130.211.0.0/22"];
+
+const ACCESSOR_ROLE: &str = "roles/iap.httpsResourceAccessor";
 
 pub struct Site<'a> {
     pub name: &'a str,
@@ -34,7 +37,7 @@ pub struct Site<'a> {
 pub fn address(inputs: &Inputs, site: &str) -> Address {
     Address {
         project: inputs.project(),
-        name: inputs.name_of::<Address>(inputs.compute_name(site)),
+        name: inputs.name_of::<Address>(inputs.derived_name(Subject::Address(site))),
     }
 }
 
@@ -113,7 +116,9 @@ pub fn wanted(inputs: &Inputs, site: &Site, iap: &Iap) -> Vec<Wanted> {
         .needs(service.iter().map(|it| it.id.clone()).chain(maker.clone()))
         .described(url(inputs, site.name, iap));
     let claim = if maker.is_some() { Claim::Borrow } else { Claim::OwnIndirectly };
-    let guarded = Wanted::new(claim, &backend, &())
+    let members = iap.members.iter().map(|member| Membership::new(ACCESSOR_ROLE, member));
+    let allowed = maker.is_none().then(|| AllowedMembers::only(members));
+    let guarded = Wanted::new(claim, &backend, &allowed)
         .within(inputs.cluster().id())
         .needs([ingress.id.clone()])
         .retained(Retention::Leave);
@@ -156,7 +161,7 @@ fn ingress(inputs: &Inputs, site: &Site, backend: &Backend, certificate: &str) -
 fn admissions(inputs: &Inputs, site: &Site, iap: &Iap, backend: &Backend) -> Vec<Wanted> {
     let grant = |member: &String| {
         let member = Grant::spelling_of(member);
-        let role = "roles/iap.httpsResourceAccessor".to_owned();
+        let role = ACCESSOR_ROLE.to_owned();
         let grant = Grant { on: Holder::Backend(backend.clone()), role, member };
         Wanted::new(Claim::Contribute, &grant, &()).within(backend.id())
     };

@@ -1,9 +1,11 @@
 //! What the stages build from, and the addresses that more than one of them needs.
 
+use std::sync::{Arc, OnceLock};
+
 use serde_json::Value;
 
+use super::names::{self, Names, Subject};
 use crate::cloud::ClusterAt;
-use crate::ids::digest;
 use crate::record::{Choices, Inventory, Record, ResourceId};
 use crate::resources::account::Account;
 use crate::resources::kueue::Kueue;
@@ -15,10 +17,6 @@ use crate::resources::volume::Volume;
 use crate::resources::{Kind, Owner, Wanted};
 use crate::spec::{Addons, ClusterMode, Name, Spec, Team};
 
-const LONGEST_ACCOUNT_ID: usize = 30;
-const LONGEST_COMPUTE_NAME: usize = 63;
-const LONGEST_KUBERNETES_NAME: usize = 63;
-
 pub struct Inputs<'a> {
     pub spec: &'a Spec,
     pub choices: &'a Choices,
@@ -27,6 +25,8 @@ pub struct Inputs<'a> {
     pub owner: Owner,
     /// Whose namespace, identity and storage are meant. None for the workspace's.
     pub team: Option<&'a Team>,
+    /// Worked out on first use, if `choices` lacks one.
+    pub names: Arc<OnceLock<Names>>,
 }
 
 impl<'a> Inputs<'a> {
@@ -39,18 +39,22 @@ impl<'a> Inputs<'a> {
             inventory: &record.inventory,
             owner,
             team: None,
+            names: Arc::default(),
         }
     }
 
     /// The workspace's, then each team's.
     pub fn tenants(&self) -> impl Iterator<Item = Self> {
         let teams = [None].into_iter().chain(self.spec.teams.iter().map(Some));
-        teams.map(|team| Self { team, owner: self.owner.clone(), ..*self })
+        teams.map(|team| self.for_tenant(team))
     }
 
     pub fn of_team(&self, name: Option<&Name>) -> Self {
-        let team = self.spec.teams.iter().find(|it| Some(&it.name) == name);
-        Self { team, owner: self.owner.clone(), ..*self }
+        self.for_tenant(self.spec.teams.iter().find(|team| Some(&team.name) == name))
+    }
+
+    fn for_tenant(&self, team: Option<&'a Team>) -> Self {
+        Self { team, owner: self.owner.clone(), names: self.names.clone(), ..*self }
     }
 
     /// Whether it may use storage that names these teams.
@@ -147,25 +151,19 @@ impl<'a> Inputs<'a> {
     pub fn node_account(&self) -> Account {
         match &self.spec.cluster.node_account {
             Some(email) => Account::of_email(email, self.project()),
-            None => self.derived_account("nodes"),
+            None => self.derived_account(Subject::NodeAccount),
         }
     }
 
     pub fn workload_account(&self) -> Account {
         if let Some(team) = self.team {
-            let whole = format!("{}-team-{}", self.spec.name, team.name);
-            let short =
-                format!("{whole:.25}-{:.4}", digest(format!("{} {}", self.spec.name, team.name)));
-            return Account::new(
-                self.project(),
-                if whole.len() > LONGEST_ACCOUNT_ID { short } else { whole },
-            );
+            return self.derived_account(Subject::TeamAccount(team));
         }
         match self.spec.workspace.as_ref().and_then(|it| it.account.name.as_ref()) {
             Some(name) => Account::new(self.project(), name.to_string()),
             None => match &self.choices.adopted.workload_account {
                 Some(email) => Account::of_email(email, self.project()),
-                None => self.derived_account("workloads"),
+                None => self.derived_account(Subject::WorkloadAccount),
             },
         }
     }
@@ -176,14 +174,20 @@ impl<'a> Inputs<'a> {
         named.filter(|_| self.team.is_none()).unwrap_or_else(|| self.workload_account().name)
     }
 
-    pub fn derived_account(&self, purpose: &str) -> Account {
-        let own = joined(&self.spec.name, purpose, LONGEST_ACCOUNT_ID);
-        Account::new(self.project(), self.name_of::<Account>(own))
+    pub fn derived_account(&self, subject: Subject) -> Account {
+        Account::new(self.project(), self.name_of::<Account>(self.derived_name(subject)))
     }
 
-    /// For a Compute Engine resource of this deployment.
-    pub fn compute_name(&self, purpose: &str) -> String {
-        joined(&self.spec.name, purpose, LONGEST_COMPUTE_NAME)
+    pub fn derived_name(&self, subject: Subject) -> String {
+        let key = subject.key();
+        let assigned = || self.names.get_or_init(|| names::assign(self, &Default::default()));
+        let name = self.choices.names.get(&key).or_else(|| assigned().get(&key));
+        name.cloned().unwrap_or_else(|| subject.usual_name(self.spec))
+    }
+
+    /// For a purpose in Keelway's own words, which always fits and is like no other.
+    pub fn fixed_name(&self, purpose: &str) -> String {
+        format!("{}-{purpose}", self.spec.name)
     }
 
     pub fn kueue(&self) -> Kueue {
@@ -243,19 +247,4 @@ impl<'a> Inputs<'a> {
             None => own,
         }
     }
-}
-
-pub fn kubernetes_name(name: &str, purpose: &str) -> String {
-    joined(name, purpose, LONGEST_KUBERNETES_NAME)
-}
-
-/// `name-purpose`. Where that is too long, a digest stands for what is cut of `name`, so that two
-/// long names never come to one.
-fn joined(name: &str, purpose: &str, longest: usize) -> String {
-    let whole = format!("{name}-{purpose}");
-    if whole.len() <= longest {
-        return whole;
-    }
-    let suffix = format!("-{:.4}-{purpose}", digest(name));
-    format!("{name:.room$}{suffix}", room = longest.saturating_sub(suffix.len()))
 }

@@ -12,6 +12,7 @@ pub mod identity;
 mod inputs;
 pub mod kueue;
 pub mod monitoring;
+pub mod names;
 pub mod network;
 pub mod node_pools;
 mod pods;

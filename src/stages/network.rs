@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::names::Subject;
 use super::{CLEARED, Definition, Inputs, iap};
 use crate::events::Milestone;
 use crate::resources::address::{Address, AddressWant};
@@ -50,12 +51,12 @@ pub fn nat(inputs: &Inputs) -> Nat {
     Nat {
         project: inputs.project(),
         region: inputs.region(),
-        name: inputs.name_of::<Nat>(inputs.compute_name("nat")),
+        name: inputs.name_of::<Nat>(inputs.fixed_name("nat")),
     }
 }
 
 pub fn peering_range(inputs: &Inputs) -> Address {
-    let name = inputs.name_of::<Address>(inputs.compute_name("google-services"));
+    let name = inputs.name_of::<Address>(inputs.derived_name(Subject::PeeringRange));
     Address { project: inputs.project(), name }
 }
 
@@ -104,10 +105,8 @@ pub fn firewall(inputs: &Inputs, network: &Network, rule: spec::Firewall, suffix
         spec::Firewall::IapSsh => ("iap-ssh", "35.235.240.0/20", &["tcp:22"]),
         spec::Firewall::Ping => ("external-ingress", "0.0.0.0/0", &["icmp"]),
     };
-    let at = Firewall {
-        project: inputs.project(),
-        name: inputs.compute_name(&format!("{name}{suffix}")),
-    };
+    let at =
+        Firewall { project: inputs.project(), name: inputs.fixed_name(&format!("{name}{suffix}")) };
     let want = FirewallWant {
         network: network.name.clone(),
         source: source.to_owned(),

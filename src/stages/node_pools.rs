@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::fabric::{self, Link};
+use super::names::Subject;
 use super::{Definition, Inputs};
 use crate::events::Milestone;
 use crate::record::{Amount, Exit, PoolShape};
@@ -97,7 +98,7 @@ pub(super) fn policy(inputs: &Inputs, pool: &NodePool) -> Option<(Policy, Wanted
         }
         (None, None, None) => return None,
     };
-    let name = name.unwrap_or_else(|| inputs.compute_name(&pool.name));
+    let name = name.unwrap_or_else(|| inputs.derived_name(Subject::Placement(&pool.name)));
     let policy = Policy { project: inputs.project(), region: inputs.region(), name };
     let wanted = want.map_or(Wanted::borrowed(&policy), |want| Wanted::owned(&policy, &want));
     Some((policy, wanted))

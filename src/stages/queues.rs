@@ -177,7 +177,7 @@ pub(super) fn steering(pool: &PoolShape, resource: &str) -> Value {
 
 /// With no dot, which the name in an AdmissionCheck's parameters may not have.
 fn check_name(inputs: &Inputs) -> String {
-    super::inputs::kubernetes_name(&inputs.spec.name, "queued")
+    inputs.fixed_name("queued")
 }
 
 /// Has Kueue hold a job until GKE has started all of its nodes.

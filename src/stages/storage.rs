@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::{CLEARED, Definition, Inputs};
+use super::{CLEARED, Definition, Inputs, accounts, identity};
 use crate::events::Milestone;
 use crate::record::Retention;
-use crate::resources::Wanted;
 use crate::resources::bucket::{Bucket, BucketWant};
 use crate::resources::registry::Registry;
+use crate::resources::{Kind, Wanted};
 use crate::spec::{self, OnDestroy};
 
 pub const STAGE: Definition = Definition {
@@ -18,13 +18,17 @@ pub const STAGE: Definition = Definition {
 };
 
 fn wanted(inputs: &Inputs) -> Vec<Wanted> {
+    let accounts = accounts::of_workloads(inputs);
     let bucket = |bucket: &spec::Bucket| {
         let at = Bucket { name: bucket.name.clone() };
         if bucket.existing {
             return Wanted::borrowed(&at);
         }
         let labels = inputs.spec.labels.clone();
-        let want = BucketWant { project: inputs.project(), location: inputs.region(), labels };
+        let access = (!accounts::is_adopted(inputs, &at.id()))
+            .then(|| identity::bucket_members(inputs, &bucket.teams, &accounts));
+        let want =
+            BucketWant { project: inputs.project(), location: inputs.region(), labels, access };
         let wanted = Wanted::owned(&at, &want).described(format!("in {}", want.location));
         wanted.retained(retention(bucket.on_destroy)).guarded().billed("the objects in it")
     };

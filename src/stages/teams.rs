@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::Inputs;
-use super::inputs::kubernetes_name;
 use crate::resources::grant::{Grant, Holder, MEMBER_ROLE};
 use crate::resources::object::ObjectKind;
 use crate::resources::{Claim, Kind, Wanted};
@@ -58,7 +57,7 @@ pub fn project_grants(inputs: &Inputs) -> Vec<Wanted> {
 /// Each with its value.
 pub fn priorities(inputs: &Inputs) -> Vec<(String, i32)> {
     let all = PRIORITIES.into_iter().filter(|_| !inputs.spec.teams.is_empty());
-    all.map(|(name, value)| (kubernetes_name(&inputs.spec.name, name), value)).collect()
+    all.map(|(name, value)| (inputs.fixed_name(name), value)).collect()
 }
 
 pub fn priority_classes(inputs: &Inputs) -> Vec<Wanted> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::names::Subject;
 use super::pods::{self, Source};
 use super::web::{self, Web};
 use super::{Definition, Inputs, iap, identity};
@@ -30,7 +31,7 @@ pub const PROXY_CONFIG: &str = "inverse-proxy-config";
 pub fn google_account(inputs: &Inputs) -> Option<Account> {
     let tensorboard = inputs.spec.tensorboard.as_ref()?;
     let needed = inputs.spec.storage.volumes.is_empty() || tensorboard.proxy.is_some();
-    needed.then(|| inputs.derived_account(WEB.name))
+    needed.then(|| inputs.derived_account(Subject::TensorboardAccount))
 }
 
 fn wanted(inputs: &Inputs) -> Vec<Wanted> {

@@ -3,6 +3,7 @@
 
 use serde_json::json;
 
+use super::names::Subject;
 use super::pods::GPU;
 use super::{Inputs, node_pools, queues};
 use crate::record::PoolShape;
@@ -35,7 +36,7 @@ fn pools(inputs: &Inputs) -> Vec<PoolShape> {
 
 pub fn local_queue(inputs: &Inputs) -> Option<String> {
     let kueue = inputs.spec.kueue.as_ref().filter(|_| !pools(inputs).is_empty())?;
-    Some(super::inputs::kubernetes_name(&kueue.queue, "topology"))
+    Some(inputs.derived_name(Subject::TopologyQueue(&kueue.queue)))
 }
 
 pub fn wanted(inputs: &Inputs, kueue: &Kueue) -> Vec<Wanted> {

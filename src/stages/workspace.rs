@@ -59,7 +59,7 @@ fn workloads_identity(inputs: &Inputs) -> Vec<Wanted> {
         identity::kubernetes_account(inputs, &name, Some(&account))
     };
     let access =
-        |it: &spec::Bucket| identity::bucket_access(&it.name, "roles/storage.objectUser", &account);
+        |it: &spec::Bucket| identity::bucket_access(&it.name, identity::BUCKET_ROLE, &account);
     let own = [kubernetes, identity::binding(inputs, &name, &account)];
     let buckets = spec.storage.buckets.iter().filter(|it| inputs.is_among(&it.teams));
     own.into_iter().chain(buckets.map(access)).collect()

@@ -132,6 +132,7 @@ pub fn catalogue() -> &'static BTreeMap<ResourceId, Wanted> {
                 inventory,
                 owner: stranger(),
                 team: None,
+                names: Default::default(),
             })
         });
         wanted.map(|it| (it.id.clone(), it)).collect()

@@ -105,7 +105,12 @@ impl<'a> Step<'a> {
         }
         while self.state.checked {
             let mut pending = self.look(&wanted).await;
-            pending.truncate(self.engine.pace.operations.saturating_sub(self.open_operations()));
+            let (room, mut taken) = (self.room_for_operations(), 0);
+            // Grants start no operation, and those of one policy share a write.
+            pending.retain(|write| {
+                taken += usize::from(!write.is_contribution());
+                write.is_contribution() || taken <= room
+            });
             self.spare_running_work(&mut pending).await;
             if pending.is_empty() || (wrote && self.now() > last_round_by) {
                 break;
@@ -148,9 +153,10 @@ impl<'a> Step<'a> {
         self.state.work.get(id)?.outcome
     }
 
-    fn open_operations(&self) -> usize {
+    fn room_for_operations(&self) -> usize {
         let open = self.state.work.iter().filter(|(_, progress)| progress.outcome.is_none());
-        open.filter_map(|(id, _)| self.record.inventory.get(id)?.operation.as_ref()).count()
+        let open = open.filter_map(|(id, _)| self.record.inventory.get(id)?.operation.as_ref());
+        self.engine.pace.operations.saturating_sub(open.count())
     }
 
     fn progress(&mut self, id: &ResourceId) -> &mut Progress {

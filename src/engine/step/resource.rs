@@ -38,6 +38,10 @@ impl Pending<'_> {
     pub fn id(&self) -> &ResourceId {
         &self.item.id
     }
+
+    pub fn is_contribution(&self) -> bool {
+        self.class == Class::Contributed
+    }
 }
 
 impl Step<'_> {

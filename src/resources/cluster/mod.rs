@@ -13,7 +13,7 @@ use super::kind::{Context, Observed, Started};
 use super::mark::{own_labels, with_googles_labels};
 use super::pool::PoolWant;
 use super::{Change, Health, Kind, Mark, Sighting};
-use crate::cloud::{ClusterAt, Fault, short_name};
+use crate::cloud::{Api, ClusterAt, Fault, short_name};
 use crate::record::{Facts, Operation, ResourceId};
 use crate::spec::{self, Addons, Labels};
 pub use settings::{addons_of, channel};
@@ -68,6 +68,10 @@ impl Kind for Cluster {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::Container)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&ClusterWant>) -> Observed<Self::Live> {

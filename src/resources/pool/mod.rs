@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::cluster::{broken, started};
 use super::kind::{Context, Observed, Started};
 use super::{Change, Health, Kind, Mark, Sighting};
-use crate::cloud::{ClusterAt, Fault, FaultClass, OrAbsent, short_name};
+use crate::cloud::{Api, ClusterAt, Fault, FaultClass, OrAbsent, short_name};
 use crate::record::ResourceId;
 use diff::{Mend, mends};
 pub use live::LivePool;
@@ -50,6 +50,10 @@ impl Kind for Pool {
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
+    }
+
+    fn api(&self) -> Option<Api> {
+        Some(Api::Container)
     }
 
     async fn observe(&self, cx: &Context, want: Option<&PoolWant>) -> Observed<LivePool> {

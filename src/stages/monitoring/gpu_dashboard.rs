@@ -18,7 +18,7 @@ const CHARTS: [(&str, &str, &str); 5] = [
 pub fn dashboard(inputs: &Inputs) -> Dashboard {
     Dashboard {
         project: inputs.project(),
-        name: inputs.name_of::<Dashboard>(inputs.compute_name("gpus")),
+        name: inputs.name_of::<Dashboard>(inputs.fixed_name("gpus")),
     }
 }
 

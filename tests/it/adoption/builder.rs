@@ -1,11 +1,6 @@
 //! Makes resources through the public APIs and waits for them, as Terraform would.
 
-use google_cloud_auth::credentials::{CacheableResource, CredentialsProvider, EntityTag};
-use google_cloud_auth::errors::CredentialsError;
-use google_cloud_storage::client::StorageControl;
 use google_cloud_storage::model::Bucket;
-use http::header::AUTHORIZATION;
-use http::{Extensions, HeaderMap};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -112,40 +107,13 @@ impl Builder<'_> {
         );
     }
 
-    /// The sandbox has buckets only over gRPC.
     pub fn bucket(&self, name: &str, admin: &str) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        runtime.block_on(async {
-            let token = Token(self.0.env["CLOUDSDK_AUTH_ACCESS_TOKEN"].clone());
-            let client =
-                StorageControl::builder().with_endpoint(&self.0.env["KEELWAY_SANDBOX_URL"]);
-            let client = client.with_credentials(token).build().await.unwrap();
+        self.0.with_buckets(async |client| {
             let bucket = Bucket::new().set_project("projects/acme-ml").set_location("us-central1");
             let create = client.create_bucket().set_parent("projects/_").set_bucket_id(name);
-            let path = create.set_bucket(bucket).send().await.unwrap().name;
-            let mut policy = client.get_iam_policy().set_resource(&path).send().await.unwrap();
-            let binding = json!({"role": "roles/storage.objectAdmin", "members": [admin]});
-            policy.bindings.push(serde_json::from_value(binding).unwrap());
-            client.set_iam_policy().set_resource(&path).set_policy(policy).send().await.unwrap();
+            create.set_bucket(bucket).send().await.unwrap();
         });
-    }
-}
-
-#[derive(Debug)]
-struct Token(String);
-
-impl CredentialsProvider for Token {
-    async fn headers(
-        &self,
-        _: Extensions,
-    ) -> Result<CacheableResource<HeaderMap>, CredentialsError> {
-        let data =
-            HeaderMap::from_iter([(AUTHORIZATION, format!("Bearer {}", self.0).parse().unwrap())]);
-        Ok(CacheableResource::New { entity_tag: EntityTag::new(), data })
-    }
-
-    async fn universe_domain(&self) -> Option<String> {
-        None
+        self.0.grant_on_bucket(name, "roles/storage.objectAdmin", admin);
     }
 }
 

@@ -3,6 +3,7 @@
 mod cloud;
 mod kube;
 mod process;
+mod storage;
 mod stub;
 mod terminal;
 
