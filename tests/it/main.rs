@@ -26,6 +26,7 @@ mod intake_bucket;
 mod lifecycle;
 mod limits;
 mod load;
+mod names;
 mod neighbours;
 mod networks;
 mod page;
