@@ -9,9 +9,9 @@ use super::reach::{self, Reach};
 use super::work::Activity;
 use crate::cloud::{ClusterAt, Collection, Fault, Kube, OrAbsent, Route};
 use crate::record::{Inventory, Locator, Record, ResourceId};
-use crate::resources::clearance::Tenancy;
 use crate::resources::tenants::{namespace, title};
-use crate::resources::{Change, Impact, Provider, is_used_by_others};
+use crate::resources::user_data::{Losing, UserData};
+use crate::resources::{Change, Impact, Provider, clearance, is_used_by_others, user_volumes};
 use crate::stages::{Inputs, all_wanted};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -127,13 +127,17 @@ pub async fn find(
             found.interruptions.push(interruption(owner.to_string(), pods, stopped.is_work));
         }
         let Some(only_in) = emptied else { continue };
-        let Tenancy { balanced, claims, .. } = Tenancy::read(&kube, &record.uid).await?;
-        for (mut objects, part) in [(balanced, "load balancer"), (claims, "disk")] {
-            objects.retain(|object| only_in.is_none_or(|name| namespace(object) == name));
-            found.interruptions.extend(objects.iter().map(|object| {
-                interruption(format!("{} and its {part}", title(object)), Vec::new(), false)
-            }));
-        }
+        let mut balanced = clearance::load_balanced(&kube, &record.uid).await?;
+        balanced.retain(|object| only_in.is_none_or(|name| namespace(object) == name));
+        found.interruptions.extend(balanced.iter().map(|object| {
+            interruption(format!("{} and its load balancer", title(object)), Vec::new(), false)
+        }));
+        let (cluster, spared) = (&cause.cluster, &record.choices.adopted.spared_volumes);
+        let volumes = user_volumes::read(&kube, only_in, spared).await?;
+        let losing = only_in.map_or(Losing::Cluster, |_| Losing::Namespace);
+        let data = UserData::find(&provider.google, cluster, losing, &volumes).await?;
+        found.user_data.extend(data.entries);
+        found.warnings.extend(data.unrecorded.iter().map(|what| format!("still billing: {what}")));
     }
     found.interruptions.sort();
     Ok(found)

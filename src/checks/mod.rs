@@ -26,14 +26,12 @@ mod version;
 mod work;
 mod zones;
 
-use std::collections::BTreeSet;
-
 use async_trait::async_trait;
 
 use crate::cloud::Fault;
-use crate::record::{Record, ResourceId, Stage};
+use crate::record::{Record, Stage};
 use crate::resources::Provider;
-pub use interruptions::{Disruption, Interruption, may_interrupt};
+pub use interruptions::{Disruption, Disturbance, Disturbed, Interruption, may_interrupt};
 pub use review::Review;
 
 /// Injected into the engine, so that a simulation can stand in for it.
@@ -43,11 +41,8 @@ pub trait Checks: Send + Sync {
     async fn review(&self, stage: Stage, record: &Record) -> Review;
 
     /// What would be stopped if these went or restarted.
-    async fn disruption(
-        &self,
-        record: &Record,
-        disturbed: &BTreeSet<ResourceId>,
-    ) -> Result<Disruption, Fault>;
+    async fn disruption(&self, record: &Record, disturbed: &Disturbed)
+    -> Result<Disruption, Fault>;
 
     /// The jobs that a destroy would stop now.
     async fn running(&self, record: &Record) -> Result<Vec<String>, Fault>;
@@ -83,10 +78,9 @@ impl Checks for Provider {
     async fn disruption(
         &self,
         record: &Record,
-        disturbed: &BTreeSet<ResourceId>,
+        disturbed: &Disturbed,
     ) -> Result<Disruption, Fault> {
-        let removal = |id: &ResourceId| (id.clone(), interruptions::Disturbance::Removal);
-        interruptions::find(self, record, &disturbed.iter().map(removal).collect()).await
+        interruptions::find(self, record, disturbed).await
     }
 
     async fn running(&self, record: &Record) -> Result<Vec<String>, Fault> {

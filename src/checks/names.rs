@@ -35,6 +35,7 @@ async fn is_foreign(provider: &Provider, inputs: &Inputs<'_>, wanted: &Wanted) -
     let call = Call {
         locator: wanted.locator.clone(),
         want: None,
+        cloud_id: None,
         left_alone: BTreeSet::new(),
         spared: Vec::new(),
         purpose: Purpose::Review,

@@ -22,7 +22,10 @@ impl Target {
         let in_path =
             |name: &str| Some(name.strip_prefix("projects/")?.split('/').next()?.to_owned());
         let (api, project, name) = match operation {
-            Operation::Compute { project, name, .. } => (Api::Compute, project.clone(), name),
+            Operation::Compute { project, name, .. }
+            | Operation::ComputeZonal { project, name, .. } => {
+                (Api::Compute, project.clone(), name)
+            }
             Operation::Container { name } => (Api::Container, in_path(name)?, name),
             Operation::Filestore { name } => (Api::File, in_path(name)?, name),
             Operation::ArtifactRegistry { name } => (Api::ArtifactRegistry, in_path(name)?, name),

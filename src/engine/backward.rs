@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::record::{
-    Class, Entry, Exit, Intent, Inventory, Progress, Record, ResourceId, Retention,
+    Class, Entry, Exit, Intent, Inventory, Outcome, Progress, Record, ResourceId, Retention,
 };
 use crate::stages::{Inputs, all_wanted};
 
@@ -28,7 +28,16 @@ impl<'a> Backward<'a> {
                 !wanted.contains(id) && (entry.class != Class::Kept || deletes_data(record));
             dropped || record.replacing.contains(id)
         };
-        let going = record.inventory.iter().filter(is_going).map(|(id, _)| id.clone()).collect();
+        // Such as the scratch disk of a cluster whose destroy failed, and which is wanted again.
+        let is_detached = |(_, entry): &(&ResourceId, &Entry)| {
+            let is_scratch = entry.ties.retention == Retention::Delete;
+            let holder = entry.ties.outlives.as_ref().filter(|_| is_scratch);
+            holder
+                .and_then(|id| record.inventory.get_key_value(id))
+                .is_none_or(|holder| is_going(&holder))
+        };
+        let going = record.inventory.iter().filter(is_going).filter(is_detached);
+        let going = going.map(|(id, _)| id.clone()).collect();
         Self { record, kept: kept(record, &going), going }
     }
 
@@ -90,7 +99,13 @@ impl<'a> Backward<'a> {
         let inventory = &self.record.inventory;
         let container = |id: &ResourceId| inventory.get(id)?.ties.within.as_ref();
         let mut held = BTreeSet::new();
-        for (user, entry) in inventory.iter().filter(|(id, _)| self.going.contains(id)) {
+        // What is kept although data is deleted has had its turn, and leaves the rest theirs.
+        let is_done =
+            |id: &ResourceId| work.get(id).is_some_and(|work| work.outcome == Some(Outcome::Done));
+        let is_kept = |id: &ResourceId| self.keeps(id) && is_done(id);
+        for (user, entry) in
+            inventory.iter().filter(|(id, _)| self.going.contains(id) && !is_kept(id))
+        {
             // A user that vanishes goes with its container, which may be waiting for what it uses.
             let (vanishes, within) = (self.vanishes(user), entry.ties.within.as_ref());
             let goes_along =
@@ -116,7 +131,8 @@ impl<'a> Backward<'a> {
                 || (exit == Some(Exit::Beside) && users(inventory, id).all(has_let_go));
             let needs_a_call = !self.vanishes(id)
                 || (exit == Some(Exit::Urgent) && container(id).is_some_and(is_held_up));
-            is_unused && needs_a_call
+            let holder = inventory.get(*id).and_then(|entry| entry.ties.outlives.as_ref());
+            is_unused && needs_a_call && holder.is_none_or(|holder| !inventory.contains_key(holder))
         };
         self.going.iter().filter(is_free).collect()
     }
@@ -126,8 +142,18 @@ impl<'a> Backward<'a> {
 fn kept<'a>(record: &'a Record, going: &BTreeSet<ResourceId>) -> BTreeSet<&'a ResourceId> {
     let (mut kept, mut fresh) = (BTreeSet::new(), Vec::new());
     fresh.extend(record.needed_by.keys());
-    for (id, entry) in record.inventory.iter().filter(|_| !deletes_data(record)) {
-        if record.retention(id) == Some(Retention::Keep) && !record.replacing.contains(id) {
+    let requested_at = record.revisions.current().requested_at;
+    for (id, entry) in &record.inventory {
+        let is_kept = match record.retention(id) {
+            Some(Retention::Retain | Retention::Unknown) => true,
+            // No plan has shown what was made after the request.
+            Some(Retention::Keep) if deletes_data(record) => {
+                entry.ties.created_at.is_some_and(|created_at| created_at > requested_at)
+            }
+            Some(Retention::Keep) => !record.replacing.contains(id),
+            Some(Retention::Delete | Retention::Leave) | None => false,
+        };
+        if is_kept {
             fresh.push(id);
         }
         if entry.class == Class::Kept && !going.contains(id) {

@@ -70,3 +70,23 @@ pub(super) fn unannounced(record: &Record, interruptions: &[Interruption]) -> Ve
     };
     unconsented(record, interruptions).into_iter().filter(takes_jobs).map(by_name).collect()
 }
+
+/// Such as a network with a Filestore instance on it, which could not be deleted to make room.
+pub(super) fn replaced_under_kept_data(record: &Record) -> Vec<Failure> {
+    let backward = Backward::whole(record);
+    let refusal = |id: &ResourceId| {
+        let needing = record.inventory.iter().filter(|(user, entry)| {
+            entry.ties.needs.contains(id)
+                && backward.keeps(user)
+                && !record.replacing.contains(user)
+        });
+        let needing: Vec<String> = needing.map(|(user, _)| user.to_string()).collect();
+        let reason = format!(
+            "the change would replace it, and data that is kept needs it: {}",
+            needing.join(", ")
+        );
+        let remedy = "undo the change; or give the new one another name, or delete that data first";
+        (!needing.is_empty()).then(|| Failure::new(id, reason, remedy))
+    };
+    record.replacing.iter().filter_map(refusal).collect()
+}

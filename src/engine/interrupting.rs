@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Engine;
 use super::backward::Backward;
-use crate::checks::{Disruption, Interruption, may_interrupt};
+use crate::checks::{Disruption, Disturbed, Interruption, may_interrupt};
 use crate::clock::within;
 use crate::cloud::{Fault, FaultClass};
 use crate::record::{Failure, Record, ResourceId};
@@ -21,7 +21,7 @@ impl Engine {
     pub(super) async fn disruption(
         &self,
         record: &Record,
-        disturbed: &BTreeSet<ResourceId>,
+        disturbed: &Disturbed,
     ) -> (Disruption, Option<Fault>) {
         let limit = self.clock.now() + LONGEST_LOOK_INSIDE.min(self.pace.budget());
         let fault =
@@ -38,7 +38,7 @@ impl Engine {
             is_final: false,
         };
         let going = Backward::whole(record).going;
-        let unread = disturbed.iter().filter(|id| needs_consent(record, id, going.contains(id)));
+        let unread = disturbed.keys().filter(|id| needs_consent(record, id, going.contains(id)));
         let interruptions = unread.map(unknown).collect();
         (Disruption { interruptions, ..Disruption::default() }, Some(fault))
     }

@@ -8,20 +8,20 @@ use futures::join;
 use serde::Serialize;
 
 use super::backward::{Backward, with_users};
-use super::consent::unannounced;
+use super::consent::{replaced_under_kept_data, unannounced};
 use super::decide::{Decision, Goal, decide, may_remove};
 use super::interrupting::{unconsented, unread};
 use super::observing::{EarlyLook, Seen};
 use super::patience::lacks_target_api;
 use super::{Engine, EngineError, Refusal};
-use crate::checks::Interruption;
+use crate::checks::{Disturbance, Interruption};
 use crate::clock::{Time, to_the_minute};
 use crate::cloud::{Fault, FaultClass};
 use crate::record::{
     Amount, Check, CheckResult, Class, Entry, Failure, Intent, Phase, Record, Request, ResourceId,
     Retention, Stage,
 };
-use crate::resources::{Change, Claim, Health, Impact, Wanted};
+use crate::resources::{Change, Claim, Health, Wanted};
 use crate::stages::{Inputs, all_wanted};
 use crate::store::StoreError;
 
@@ -211,21 +211,25 @@ impl Engine {
         plan.totals = totals(&record, &wanted);
         let removals_so_far = removals(&record);
         let all = plan.items.iter().chain(&removals_so_far);
-        let disturbed = all.filter(|item| item.disturbs()).map(|item| item.resource.clone());
-        let (found, fault) = self.disruption(&record, &disturbed.collect()).await;
+        let disturbed = all.filter_map(|item| Some((item.resource.clone(), item.disturbance()?)));
+        let (mut found, fault) = self.disruption(&record, &disturbed.collect()).await;
         plan.add_interruptions(&record, found.interruptions, fault);
-        for (id, entry) in found.user_data {
-            record.inventory.entry(id).or_insert(entry);
-        }
+        plan.warnings.extend(found.warnings);
+        // As if the deployment had made it, so that what is kept for the first time gets its line.
+        found.user_data.values_mut().for_each(|entry| entry.class = Class::Owned);
+        record.add_user_data(&found.user_data);
+        plan.problems.extend(replaced_under_kept_data(&record));
         plan.items.splice(..0, removals(&record));
         Ok(plan)
     }
 }
 
 impl PlanItem {
-    fn disturbs(&self) -> bool {
-        matches!(self.action, Action::Delete | Action::Replace | Action::Release)
-            || self.changes.iter().any(|change| change.impact == Impact::Restart)
+    fn disturbance(&self) -> Option<Disturbance> {
+        match self.action {
+            Action::Delete | Action::Replace | Action::Release => Some(Disturbance::Removal),
+            _ => Disturbance::of_update(&self.changes),
+        }
     }
 
     /// Whether whoever agreed to `shown` has agreed to this.
@@ -429,6 +433,10 @@ fn removals(record: &Record) -> Vec<PlanItem> {
             let is_data = record.retention(id) == Some(Retention::Keep);
             let summary = match record.needed_by.get(id) {
                 Some(key) => format!("the data that {key} keeps needs it"),
+                // The id of a user's data does not say which claim it is from.
+                None if entry.ties.outlives.is_some() => {
+                    entry.ties.bills.clone().unwrap_or_default()
+                }
                 None if action == Action::Keep && !is_data => KEPT_FOR_DATA.to_owned(),
                 None => String::new(),
             };

@@ -89,6 +89,10 @@ pub enum Retention {
     Keep,
     /// Others may rely on it without telling us, so it always stays.
     Leave,
+    /// A user's data that its user retains or brought. It stays whatever a destroy says.
+    Retain,
+    /// A user's data whose reclaim policy could not be read, and so is treated like `Retain`.
+    Unknown,
 }
 
 /// How a resource goes when what it lives in, or what its users live in, is deleted too.
@@ -116,6 +120,9 @@ pub struct Ties {
     /// What it lives in, and vanishes with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub within: Option<ResourceId>,
+    /// What it is attached to. It is removed only once that is gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outlives: Option<ResourceId>,
     pub exit: Exit,
     pub retention: Retention,
     /// An edit of the spec may delete or replace it only with consent.
@@ -135,6 +142,9 @@ pub struct Ties {
     /// Its full name, where two deployments can have different addresses for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known_as: Option<String>,
+    /// For what a user made. A request gives up only what existed when it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,9 +1,11 @@
 //! A destroy's receipt: what went, what stayed, and what still bills.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Class, Record, ResourceId};
+use super::{Class, Inventory, Record, ResourceId, Retention};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -35,6 +37,28 @@ pub struct Charge<'a> {
 }
 
 impl Record {
+    /// Adds users' data that a removal has come upon. What is known of it already is brought up to date.
+    pub fn add_user_data(&mut self, found: &Inventory) {
+        if found.is_empty() {
+            return;
+        }
+        // A volume of the spec can also be reached through a user's own claim.
+        let recorded: BTreeSet<String> =
+            self.inventory.values().filter_map(|entry| entry.cloud_id.clone()).collect();
+        for (id, found) in found {
+            if found.ties.known_as.as_ref().is_some_and(|name| recorded.contains(name))
+                || self.departed.get(id) == Some(&Fate::Removed)
+            {
+                continue;
+            }
+            let entry = self.inventory.entry(id.clone()).or_insert_with(|| found.clone());
+            if found.ties.retention != Retention::Unknown {
+                (entry.class, entry.ties) = (found.class, found.ties.clone());
+                entry.cloud_id.clone_from(&found.cloud_id);
+            }
+        }
+    }
+
     pub fn destroy_receipt(&self) -> Option<DestroyReceipt<'_>> {
         let met = |fate: Fate| {
             self.departed.iter().filter(|(_, it)| **it == fate).map(|(id, _)| id).collect()

@@ -1,5 +1,6 @@
-//! What users have made on a cluster that has parts in Google Cloud: load balancers and disks. Only
-//! the cluster's own controllers can remove those parts, so the objects must go before it does.
+//! What users have made on a cluster that has parts in Google Cloud. Only the cluster's own
+//! controllers can remove a load balancer, so its object must go before the cluster does. And only
+//! the cluster knows which disks are its claims', so those are recorded and protected first.
 
 use async_trait::async_trait;
 use futures::try_join;
@@ -7,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::kind::{Context, Observed, Started};
-use super::manifest::{self, annotation, text};
+use super::manifest::annotation;
 use super::mark::UID_LABEL;
-use super::tenants::{self, is_going, list, title};
-use super::{Health, Kind, Mark, Purpose, Sighting, bucket};
+use super::tenants::{self, is_going, label, list, title};
+use super::user_data::{Losing, UserData};
+use super::user_volumes::{self, UserVolume};
+use super::{Health, Kind, Mark, Purpose, Sighting};
 use crate::cloud::{ClusterAt, Fault, Kube, OrAbsent};
 use crate::record::{ResourceId, Uid};
 
@@ -19,118 +22,75 @@ pub struct Clearance {
     pub cluster: ClusterAt,
 }
 
+/// The calls that are still to be made.
 #[derive(Default)]
-pub struct Tenancy {
-    /// Objects that have a load balancer or endpoint groups.
-    pub balanced: Vec<Value>,
-    /// Claims whose disk goes with them.
-    pub claims: Vec<Value>,
-    /// PersistentVolumes whose disk goes once their claim has.
-    volumes: Vec<Value>,
-    retained: Vec<Value>,
+pub struct Uncleared {
+    balanced: Vec<Value>,
+    volumes: Vec<UserVolume>,
 }
 
-impl Tenancy {
-    /// Without the deployment's own objects, which go in their own order.
-    pub async fn read(kube: &Kube, uid: &Uid) -> Result<Self, Fault> {
-        let (ingresses, gateways, mut services, claims, volumes) = try_join!(
-            list(kube, "networking.k8s.io/v1", "Ingress", None),
-            list(kube, "gateway.networking.k8s.io/v1", "Gateway", None),
-            list(kube, "v1", "Service", None),
-            list(kube, "v1", "PersistentVolumeClaim", None),
-            list(kube, "v1", "PersistentVolume", None),
-        )?;
-        let is_ours = |it: &Value| {
-            manifest::labels(it)
-                .is_some_and(|labels| labels.get(UID_LABEL).is_some_and(|it| *it == *uid.0))
-        };
-        // GKE puts its own default backend back.
-        services.retain(|it| {
-            it["spec"]["type"] == "LoadBalancer"
-                || (annotation(it, "cloud.google.com/neg-status").is_some()
-                    && tenants::namespace(it) != "kube-system")
-        });
-        let mut balanced = [ingresses, gateways, services].concat();
-        balanced.retain(|it| !is_ours(it));
-        let (ours, mut claims): (Vec<Value>, Vec<Value>) = claims.into_iter().partition(is_ours);
-        let binds = |claim: &Value, volume: &Value| {
-            claim["spec"]["volumeName"] == volume["metadata"]["name"]
-        };
-        let (volumes, retained): (Vec<Value>, Vec<Value>) = volumes
-            .into_iter()
-            .filter(|it| {
-                it["spec"]["claimRef"].is_object() && !ours.iter().any(|claim| binds(claim, it))
-            })
-            .partition(|it| it["spec"]["persistentVolumeReclaimPolicy"] == "Delete");
-        claims.retain(|claim| !retained.iter().any(|it| binds(claim, it)));
-        Ok(Self { balanced, claims, volumes, retained })
-    }
-
-    /// What has not been told to go yet, in the order in which to tell it.
-    async fn to_delete(&self, kube: &Kube) -> Result<Vec<Value>, Fault> {
-        let pods =
-            if self.claims.is_empty() { Vec::new() } else { list(kube, "v1", "Pod", None).await? };
-        let holders: Vec<Value> =
-            self.claims.iter().flat_map(|it| tenants::holders(&pods, it)).cloned().collect();
-        // A StatefulSet would claim a new disk.
-        let sets =
-            holders.iter().filter_map(tenants::owner).filter(|it| it["kind"] == "StatefulSet");
-        let own = self.balanced.iter().chain(&self.claims).filter(|it| !is_going(it)).cloned();
-        Ok(sets.chain(own).chain(holders.clone()).collect())
-    }
-
-    fn retained_disks(&self) -> Vec<String> {
-        let disks = self
-            .retained
-            .iter()
-            .filter(|it| text(it, "/spec/csi/driver") != Some(bucket::CSI_DRIVER));
-        let handles = disks.filter_map(|it| text(it, "/spec/csi/volumeHandle"));
-        handles.map(|it| format!("{it}, which its PersistentVolume retains")).collect()
-    }
+/// Objects that have a load balancer or endpoint groups. The deployment's own go in their own order.
+pub async fn load_balanced(kube: &Kube, uid: &Uid) -> Result<Vec<Value>, Fault> {
+    let (ingresses, gateways, mut services) = try_join!(
+        list(kube, "networking.k8s.io/v1", "Ingress", None),
+        list(kube, "gateway.networking.k8s.io/v1", "Gateway", None),
+        list(kube, "v1", "Service", None),
+    )?;
+    // GKE puts its own default backend back.
+    services.retain(|service| {
+        service["spec"]["type"] == "LoadBalancer"
+            || (annotation(service, "cloud.google.com/neg-status").is_some()
+                && tenants::namespace(service) != "kube-system")
+    });
+    let mut balanced = [ingresses, gateways, services].concat();
+    balanced.retain(|object| label(object, UID_LABEL) != Some(&uid.0));
+    Ok(balanced)
 }
 
 #[async_trait]
 impl Kind for Clearance {
     const KIND: &'static str = "clearance";
     type Want = ();
-    type Live = Vec<Value>;
+    type Live = Uncleared;
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.cluster.name)
     }
 
-    async fn observe(&self, cx: &Context, _: Option<&()>) -> Observed<Vec<Value>> {
-        let ours = Sighting { mark: cx.call.owner.mark(), ..Sighting::default() };
+    async fn observe(&self, cx: &Context, _: Option<&()>) -> Observed<Uncleared> {
+        let mut sighting = Sighting { mark: cx.call.owner.mark(), ..Sighting::default() };
         if cx.call.purpose != Purpose::Remove {
-            return Ok(Some((Vec::new(), ours)));
+            return Ok(Some((Uncleared::default(), sighting)));
         }
         let Some(kube) = cx.kube(&self.cluster).await.or_absent()? else { return Ok(None) };
-        let mut tenancy = Tenancy::read(&kube, &cx.call.owner.uid).await?;
-        let is_spared = |name: &Value| cx.call.spared.iter().any(|it| name == it);
-        tenancy.claims.retain(|it| !is_spared(&it["spec"]["volumeName"]));
-        tenancy.volumes.retain(|it| !is_spared(&it["metadata"]["name"]));
-        let to_delete = tenancy.to_delete(&kube).await?;
-        let left: Vec<String> = [&tenancy.balanced, &tenancy.claims, &tenancy.volumes]
-            .into_iter()
-            .flatten()
-            .map(title)
+        let (mut balanced, mut volumes) = try_join!(
+            load_balanced(&kube, &cx.call.owner.uid),
+            user_volumes::read(&kube, None, &cx.call.spared),
+        )?;
+        let data = UserData::find(cx.google(), &self.cluster, Losing::Cluster, &volumes).await?;
+        (sighting.user_data, sighting.leaves) = (data.entries, data.unrecorded);
+        let going: Vec<String> = balanced
+            .extract_if(.., |object| is_going(object))
+            .map(|object| title(&object))
             .collect();
-        let sighting = match (&left[..], &to_delete[..]) {
-            ([], _) => Sighting { mark: Mark::None, leaves: tenancy.retained_disks(), ..ours },
-            (_, []) => Sighting {
-                health: Health::Changing(format!("waiting for {}", left.join(", "))),
-                ..ours
-            },
-            _ => ours,
-        };
-        Ok(Some((to_delete, sighting)))
+        volumes.retain(UserVolume::is_at_risk);
+        match (balanced.is_empty() && volumes.is_empty(), going.is_empty()) {
+            (true, true) => sighting.mark = Mark::None,
+            (true, false) => {
+                sighting.health = Health::Changing(format!("waiting for {}", going.join(", ")));
+            }
+            (false, _) => {}
+        }
+        Ok(Some((Uncleared { balanced, volumes }, sighting)))
     }
 
     async fn create(&self, _: &Context, _: &()) -> Started {
         Err(self.cannot("made"))
     }
 
-    async fn delete(&self, cx: &Context, objects: &Vec<Value>) -> Started {
-        tenants::delete_all(&cx.kube(&self.cluster).await?, objects).await.map(|()| None)
+    async fn delete(&self, cx: &Context, uncleared: &Uncleared) -> Started {
+        let kube = cx.kube(&self.cluster).await?;
+        user_volumes::protect(&kube, &uncleared.volumes).await?;
+        tenants::delete_all(&kube, &uncleared.balanced).await.map(|()| None)
     }
 }

@@ -8,12 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Context, Observed, Started};
 use super::mark::NAME_LABEL;
-use super::{Change, Health, Kind, Mark, Sighting};
+use super::{Change, Health, Kind, Mark, Purpose, Sighting};
 use crate::cloud::{Api, Fault, FaultClass, Google, short_name};
 use crate::record::{Facts, Operation, ResourceId};
 use crate::spec::Tier;
 
 pub const VOLUME_LABEL: &str = "keelway-volume";
+/// The driver says in these which claim it made an instance for.
+pub(super) const CLAIM_LABEL: &str = "kubernetes_io_created-for_pvc_name";
+pub(super) const CLAIM_NAMESPACE_LABEL: &str = "kubernetes_io_created-for_pvc_namespace";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Filestore {
@@ -31,35 +34,87 @@ pub struct FilestoreWant {
     pub tier: Tier,
 }
 
-impl Filestore {
-    pub(super) async fn find(&self, google: &Google) -> Result<Option<Instance>, Fault> {
-        let has = |instance: &Instance, key: &str, value: &String| {
-            instance.labels.get(key) == Some(value)
-        };
-        let (mut token, mut unreachable, mut ours) = (String::new(), Vec::new(), Vec::new());
+/// A project's instances.
+#[derive(Default)]
+pub(super) struct Instances {
+    pub reachable: Vec<Instance>,
+    /// The locations that did not answer.
+    unreachable: Vec<String>,
+}
+
+impl Instances {
+    pub async fn list(google: &Google, project: &str) -> Result<Self, Fault> {
+        let (mut token, mut all) = (String::new(), Self::default());
         loop {
             let list = google.filestore().await?.list_instances();
-            let list = list.set_parent(format!("projects/{}/locations/-", self.project));
+            let list = list.set_parent(format!("projects/{project}/locations/-"));
             let page = list.set_page_token(token).send().await?;
-            ours.extend(page.instances.into_iter().filter(|it| {
-                (has(it, NAME_LABEL, &self.deployment) && has(it, VOLUME_LABEL, &self.volume))
-                    || self.instance.as_ref() == Some(&it.name)
-            }));
-            unreachable.extend(page.unreachable);
+            all.reachable.extend(page.instances);
+            all.unreachable.extend(page.unreachable);
             token = page.next_page_token;
             if token.is_empty() {
-                break;
+                return Ok(all);
             }
         }
-        // A user's claim of the volume's class makes a later instance with the same labels.
-        let first = ours
-            .into_iter()
-            .min_by_key(|it| it.create_time.map(|time| (time.seconds(), time.nanos())));
-        if first.is_some() || unreachable.is_empty() {
+    }
+
+    /// The oldest that `is_it`. It is absent only if every location has answered.
+    fn first(&self, is_it: impl Fn(&Instance) -> bool) -> Result<Option<&Instance>, Fault> {
+        let age = |live: &&Instance| live.create_time.map(|time| (time.seconds(), time.nanos()));
+        let first = self.reachable.iter().filter(|live| is_it(live)).min_by_key(age);
+        if first.is_some() || self.unreachable.is_empty() {
             return Ok(first);
         }
-        let reason = format!("Filestore cannot list {}", unreachable.join(", "));
+        let reason = format!("Filestore cannot list {}", self.unreachable.join(", "));
         Err(Fault::new(FaultClass::Transient, reason))
+    }
+
+    pub fn named(&self, location: &str, name: &str) -> Result<Option<&Instance>, Fault> {
+        let end = format!("/locations/{location}/instances/{name}");
+        self.first(|live| live.name.ends_with(&end))
+    }
+
+    /// Whether it is behind a volume of some deployment's spec.
+    pub fn is_a_volumes(&self, live: &Instance) -> bool {
+        let Some(volume) = volume_of(live) else { return false };
+        let first = self.first(|other| volume_of(other) == Some(volume));
+        first.is_ok_and(|first| first.is_some_and(|first| first.name == live.name))
+    }
+}
+
+/// The deployment and the volume that it may be behind. A user's claim of the volume's class makes
+/// an instance with the same labels, but for a claim of another name, or later.
+fn volume_of(live: &Instance) -> Option<(&str, &str)> {
+    let (deployment, volume) = (live.labels.get(NAME_LABEL)?, live.labels.get(VOLUME_LABEL)?);
+    live.labels
+        .get(CLAIM_LABEL)
+        .is_none_or(|claim| claim == volume)
+        .then_some((deployment.as_str(), volume.as_str()))
+}
+
+pub(super) fn health(live: &Instance) -> Health {
+    match live.state {
+        State::Creating => Health::Changing("Filestore is creating it".into()),
+        State::Deleting => Health::Changing("Filestore is deleting it".into()),
+        State::Error | State::Suspended => {
+            Health::Broken(format!("it is {}: {}", live.state, live.status_message))
+        }
+        _ => Health::Ready,
+    }
+}
+
+pub(super) async fn delete(google: &Google, live: &Instance) -> Started {
+    let delete = google.filestore().await?.delete_instance().set_name(&live.name);
+    Ok(Some(Operation::Filestore { name: delete.send().await?.name }))
+}
+
+impl Filestore {
+    pub(super) async fn find(&self, google: &Google) -> Result<Option<Instance>, Fault> {
+        let is_it = |live: &Instance| {
+            volume_of(live) == Some((self.deployment.as_str(), self.volume.as_str()))
+                || self.instance.as_ref() == Some(&live.name)
+        };
+        Ok(Instances::list(google, &self.project).await?.first(is_it)?.cloned())
     }
 }
 
@@ -78,19 +133,19 @@ impl Kind for Filestore {
     }
 
     async fn observe(&self, cx: &Context, _: Option<&FilestoreWant>) -> Observed<Instance> {
-        Ok(self.find(cx.google()).await?.map(|live| {
-            let health = match live.state {
-                State::Creating => Health::Changing("Filestore is creating it".into()),
-                State::Deleting => Health::Changing("Filestore is deleting it".into()),
-                State::Error | State::Suspended => {
-                    Health::Broken(format!("it is {}: {}", live.state, live.status_message))
-                }
-                _ => Health::Ready,
-            };
+        let found = match (&cx.call.cloud_id, cx.call.purpose) {
+            // Once it has gone, the oldest with its labels would be a user's.
+            (Some(recorded), Purpose::Remove) => {
+                let all = Instances::list(cx.google(), &self.project).await?;
+                all.first(|live| live.name == *recorded)?.cloned()
+            }
+            _ => self.find(cx.google()).await?,
+        };
+        Ok(found.map(|live| {
             let sighting = Sighting {
                 mark: Mark::from_cloud_labels(&live.labels),
                 cloud_id: Some(live.name.clone()),
-                health,
+                health: health(&live),
                 facts: Facts::from([("instance".to_owned(), live.name.clone())]),
                 ..Sighting::default()
             };
@@ -119,7 +174,6 @@ impl Kind for Filestore {
     }
 
     async fn delete(&self, cx: &Context, live: &Instance) -> Started {
-        let delete = cx.google().filestore().await?.delete_instance().set_name(&live.name);
-        Ok(Some(Operation::Filestore { name: delete.send().await?.name }))
+        delete(cx.google(), live).await
     }
 }

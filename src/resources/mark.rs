@@ -37,6 +37,10 @@ impl Mark {
         }
     }
 
+    pub fn is_of(&self, owner: &Owner) -> bool {
+        matches!(self, Self::Deployment { uid, .. } if *uid == owner.uid)
+    }
+
     pub fn from_cloud_labels(labels: &HashMap<String, String>) -> Self {
         Self::from_labels(|key| labels.get(key).map(String::as_str))
     }

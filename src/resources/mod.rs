@@ -13,7 +13,9 @@ pub mod cluster;
 mod compute;
 pub mod dashboard;
 mod definitions;
+mod disk;
 pub mod filestore;
+mod filestore_instance;
 pub mod firewall;
 pub mod grant;
 pub mod jobset;
@@ -27,6 +29,7 @@ pub mod network;
 pub mod object;
 mod observation;
 pub mod operator;
+mod orphans;
 pub mod peering;
 pub mod placement;
 pub mod plugin;
@@ -39,6 +42,8 @@ mod sharing;
 mod stuck;
 pub mod subnet;
 pub mod tenants;
+pub mod user_data;
+pub mod user_volumes;
 pub mod volume;
 mod wanted;
 
@@ -75,6 +80,8 @@ pub struct Call {
     pub locator: Locator,
     /// None for a resource that is borrowed or being removed.
     pub want: Option<serde_json::Value>,
+    /// As its entry has it.
+    pub cloud_id: Option<String>,
     /// The digests of differences that do not count.
     pub left_alone: BTreeSet<String>,
     /// Adopted PersistentVolumes, whose claims a deploy may not have got as far as marking.
@@ -104,17 +111,4 @@ pub enum Write {
     Delete(Observation),
     /// Stop being one of a shared resource's users.
     Release(Observation),
-}
-
-impl Write {
-    /// Whether it can stop what runs on the resource.
-    pub fn disturbs(&self) -> bool {
-        match self {
-            Self::Create => false,
-            Self::Update(seen) => {
-                seen.changes.iter().any(|change| change.impact == Impact::Restart)
-            }
-            Self::Delete(_) | Self::Release(_) => true,
-        }
-    }
 }

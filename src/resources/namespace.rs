@@ -1,5 +1,7 @@
 //! A namespace. The deployments that use one share it, but a team's is that team's alone.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -7,9 +9,12 @@ use serde_json::{Value, json};
 use super::kind::{Context, Observed, Started};
 use super::manifest::{self, FIELD_MANAGER};
 use super::sharing::{self, SHARED, mark, user_label};
-use super::{Change, Health, Kind, Mark, Sighting};
-use crate::cloud::{ClusterAt, Collection, OrAbsent};
-use crate::record::ResourceId;
+use super::tenants::{delete_all, is_going, name};
+use super::user_data::{Losing, UserData};
+use super::user_volumes::{self, UserVolume};
+use super::{Change, Health, Kind, Mark, Owner, Purpose, Sighting};
+use crate::cloud::{ClusterAt, Collection, Fault, FaultClass, Kube, OrAbsent};
+use crate::record::{ResourceId, Retention};
 use crate::spec::Labels;
 
 #[derive(Serialize, Deserialize)]
@@ -19,6 +24,14 @@ pub struct Namespace {
     /// A team's goes by `team/NAME` in plans and consent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub team: Option<String>,
+}
+
+pub struct LiveNamespace {
+    object: Value,
+    /// The names of the PersistentVolumes that users' claims in it had when its data was recorded.
+    seen_volumes: BTreeSet<String>,
+    /// Those of them whose data the record takes over.
+    taken_over: Vec<Value>,
 }
 
 pub(super) fn namespaces() -> Collection {
@@ -44,13 +57,30 @@ impl Namespace {
         let manager = format!("{FIELD_MANAGER}-{}", cx.call.owner.uid);
         cx.kube(&self.cluster).await?.apply(&manager, &manifest).await.map(|()| None)
     }
+
+    pub(super) async fn leave(&self, cx: &Context) -> Started {
+        let patch = sharing::membership(cx, false);
+        cx.kube(&self.cluster).await?.merge(&namespaces(), &self.name, &patch).await.map(|()| None)
+    }
+
+    async fn volumes(&self, cx: &Context, kube: &Kube) -> Result<Vec<UserVolume>, Fault> {
+        user_volumes::read(kube, Some(&self.name), &cx.call.spared).await
+    }
+}
+
+/// Whether a removal would delete it, and not only leave it.
+fn goes_with(mark: &Mark, owner: &Owner) -> bool {
+    match mark {
+        Mark::Shared { used_by_others, .. } => !used_by_others,
+        mark => mark.is_of(owner),
+    }
 }
 
 #[async_trait]
 impl Kind for Namespace {
     const KIND: &'static str = "namespace";
     type Want = ();
-    type Live = Value;
+    type Live = LiveNamespace;
 
     fn id(&self) -> ResourceId {
         match &self.team {
@@ -59,20 +89,31 @@ impl Kind for Namespace {
         }
     }
 
-    async fn observe(&self, cx: &Context, _: Option<&()>) -> Observed<Value> {
+    async fn observe(&self, cx: &Context, _: Option<&()>) -> Observed<LiveNamespace> {
         let Some(kube) = cx.kube(&self.cluster).await.or_absent()? else { return Ok(None) };
-        Ok(kube.get(&namespaces(), &self.name).await?.map(|live| {
-            let owner = Some(manifest::mark(&live)).filter(|it| *it != Mark::None);
-            let mark = owner.filter(|_| self.team.is_some()).unwrap_or_else(|| mark(cx, &live));
-            let sighting = Sighting { mark, ..manifest::sighting(&live, Health::Ready) };
-            (live, sighting)
-        }))
+        let Some(object) = kube.get(&namespaces(), &self.name).await? else { return Ok(None) };
+        let owner = Some(manifest::mark(&object)).filter(|mark| *mark != Mark::None);
+        let mark = owner.filter(|_| self.team.is_some()).unwrap_or_else(|| mark(cx, &object));
+        let mut sighting = Sighting { mark, ..manifest::sighting(&object, Health::Ready) };
+        let mut live =
+            LiveNamespace { object, seen_volumes: BTreeSet::new(), taken_over: Vec::new() };
+        if cx.call.purpose == Purpose::Remove
+            && goes_with(&sighting.mark, &cx.call.owner)
+            && !is_going(&live.object)
+        {
+            let (volumes, losing) = (self.volumes(cx, &kube).await?, Losing::Namespace);
+            let data = UserData::find(cx.google(), &self.cluster, losing, &volumes).await?;
+            (sighting.user_data, sighting.leaves) = (data.entries, data.unrecorded);
+            live.seen_volumes = volumes.iter().map(|volume| name(&volume.object).into()).collect();
+            live.taken_over = data.taken_over;
+        }
+        Ok(Some((live, sighting)))
     }
 
-    fn diff(&self, cx: &Context, _: &(), live: &Value) -> Vec<Change> {
+    fn diff(&self, cx: &Context, _: &(), live: &LiveNamespace) -> Vec<Change> {
         match self.team {
-            Some(_) => Change::all([Change::marking(&manifest::mark(live))]),
-            None => sharing::diff(cx, live),
+            Some(_) => Change::all([Change::marking(&manifest::mark(&live.object))]),
+            None => sharing::diff(cx, &live.object),
         }
     }
 
@@ -80,16 +121,29 @@ impl Kind for Namespace {
         self.join(cx).await
     }
 
-    async fn update(&self, cx: &Context, _: &(), _: &Value) -> Started {
+    async fn update(&self, cx: &Context, _: &(), _: &LiveNamespace) -> Started {
         self.join(cx).await
     }
 
-    async fn delete(&self, cx: &Context, live: &Value) -> Started {
-        cx.kube(&self.cluster).await?.delete(&namespaces(), live).await.map(|()| None)
+    /// Its claims go with it, so none may have data that is not recorded and protected.
+    async fn delete(&self, cx: &Context, live: &LiveNamespace) -> Started {
+        let kube = cx.kube(&self.cluster).await?;
+        let volumes = self.volumes(cx, &kube).await?;
+        let is_new = |volume: &&UserVolume| {
+            volume.retention() != Retention::Delete
+                && !live.seen_volumes.contains(name(&volume.object))
+        };
+        if let Some(volume) = volumes.iter().find(is_new) {
+            let reason = format!("claim {} has only just got its volume", volume.claim);
+            return Err(Fault::new(FaultClass::Conflict, reason));
+        }
+        user_volumes::protect(&kube, &volumes).await?;
+        kube.delete(&namespaces(), &live.object).await?;
+        // They would outlast the data that they point to.
+        delete_all(&kube, &live.taken_over).await.map(|()| None)
     }
 
-    async fn release(&self, cx: &Context, _: &Value) -> Started {
-        let patch = sharing::membership(cx, false);
-        cx.kube(&self.cluster).await?.merge(&namespaces(), &self.name, &patch).await.map(|()| None)
+    async fn release(&self, cx: &Context, _: &LiveNamespace) -> Started {
+        self.leave(cx).await
     }
 }

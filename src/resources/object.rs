@@ -265,8 +265,15 @@ impl Kind for Object {
             // What runs beyond the new quota is borrowed, and may be evicted.
             ObjectKind::ClusterQueue if body["spec"].get("cohortName").is_some() => {
                 let amount = |it: &Value| it.as_str().and_then(quantity_value);
-                let cuts = changes.iter_mut().filter(|it| {
-                    it.field.ends_with(".nominalQuota") && amount(&it.to) < amount(&it.from)
+                let is_any_cut = !kueue::cut_quotas(live, body).is_empty();
+                let cuts = changes.iter_mut().filter(|change| match &change.to {
+                    // With a flavour added or dropped, the whole list is one change.
+                    Value::Array(_) => {
+                        is_any_cut && change.field.starts_with("spec.resourceGroups")
+                    }
+                    to => {
+                        change.field.ends_with(".nominalQuota") && amount(to) < amount(&change.from)
+                    }
                 });
                 cuts.for_each(|change| change.impact = Impact::Restart);
             }

@@ -303,7 +303,7 @@ impl<P: Product> Kind for Operator<P> {
             return Change::all([Change::marking(&Mark::None)]);
         }
         let own = [live.version_change(want), Change::in_place("installed", live.is_whole(), true)];
-        [Change::all(own), self.namespace().diff(cx, &(), &live.namespace)].concat()
+        [Change::all(own), super::sharing::diff(cx, &live.namespace)].concat()
     }
 
     async fn create(&self, cx: &Context, want: &OperatorWant) -> Started {
@@ -344,10 +344,11 @@ impl<P: Product> Kind for Operator<P> {
                 all_of(layer.objects(&bundle).map(|it| remove(&kube, it)).collect()).await?;
             }
         }
-        self.namespace().delete(cx, &live.namespace).await
+        let kube = cx.kube(&self.cluster).await?;
+        kube.delete(&namespace::namespaces(), &live.namespace).await.map(|()| None)
     }
 
-    async fn release(&self, cx: &Context, live: &LiveOperator) -> Started {
-        self.namespace().release(cx, &live.namespace).await
+    async fn release(&self, cx: &Context, _: &LiveOperator) -> Started {
+        self.namespace().leave(cx).await
     }
 }

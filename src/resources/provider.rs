@@ -104,7 +104,9 @@ kinds![
     super::client_secret::ClientSecret,
     super::cluster::Cluster,
     super::dashboard::Dashboard,
+    super::disk::Disk,
     super::filestore::Filestore,
+    super::filestore_instance::FilestoreInstance,
     super::firewall::Firewall,
     super::grant::Grant,
     super::jobset::JobSet,
@@ -113,6 +115,7 @@ kinds![
     super::nat::Nat,
     super::network::Network,
     super::object::Object,
+    super::orphans::Orphans,
     super::peering::Peering,
     super::placement::Policy,
     super::plugin::Plugin,
@@ -225,7 +228,9 @@ mod tests {
                 names: Default::default(),
             }));
         }
-        for kind in KINDS {
+        // No spec asks for these: a removal finds them.
+        let found = ["disk", "filestore-instance", "orphans"];
+        for kind in KINDS.iter().filter(|kind| !found.contains(kind)) {
             assert!(wanted.iter().any(|it| it.locator.kind == *kind), "no {kind}");
         }
         for kind in ObjectKind::iter().map(|kind| kind.to_string()) {

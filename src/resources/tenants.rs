@@ -57,7 +57,7 @@ pub fn title(object: &Value) -> String {
 }
 
 /// Enough of its owner to name and delete it.
-pub fn owner(object: &Value) -> Option<Value> {
+fn owner(object: &Value) -> Option<Value> {
     let owner = items(object, "/metadata/ownerReferences").next()?;
     let metadata =
         json!({"name": owner["name"], "uid": owner["uid"], "namespace": namespace(object)});

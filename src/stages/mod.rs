@@ -38,7 +38,7 @@ use crate::record::Stage;
 use crate::resources::Wanted;
 pub use cluster::is_protectable;
 pub use inputs::Inputs;
-pub use pods::{GPU, POOL_LABEL, TPU};
+pub use pods::POOL_LABEL;
 
 pub struct Definition {
     pub waits_for: &'static [Milestone],

@@ -26,14 +26,15 @@ pub fn clears_what_users_made(cloud: &Cloud) {
         "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "10Gi"}}}});
     kube.change(Method::POST, "/api/v1/namespaces/ray-kueue/persistentvolumeclaims", Some(&claim));
     kube.run_job("ray-kueue", "train", json!({}), Some("scratch"));
-    assert!(cloud.inventory().iter().any(|it| it.contains("/disks/pvc-")));
+    let disk = cloud.inventory().into_iter().find(|name| name.contains("/disks/pvc-")).unwrap();
+    let disk = format!("disk/{}", disk.split_once("/zones/").unwrap().1.replace("/disks", ""));
 
     let destroyed = cloud.keelway(&["destroy", "ray-kueue", "--yes"]).exits(0);
     destroyed.says(&[
         "interrupts: Job ray-kueue/train",
         "interrupts: RayCluster ray-kueue/main",
         "Service default/api and its load balancer",
-        "PersistentVolumeClaim ray-kueue/scratch and its disk",
+        "from claim ray-kueue/scratch",
         "Still billing:",
     ]);
     let status = cloud.json(&["status", "ray-kueue"]);
@@ -44,7 +45,7 @@ pub fn clears_what_users_made(cloud: &Cloud) {
     );
     assert_eq!(
         receipt["kept"],
-        json!(["bucket/acme-ml-ray-kueue", "filestore/shared", "network/ray-kueue"])
+        json!(["bucket/acme-ml-ray-kueue", disk, "filestore/shared", "network/ray-kueue"])
     );
     assert!(
         named(&receipt["stillBilling"], "filestore/shared")
@@ -53,11 +54,11 @@ pub fn clears_what_users_made(cloud: &Cloud) {
     assert_eq!(status["warnings"], json!([]));
     let mut left = cloud.inventory();
     left.retain(|it| !it.contains("/roles/storage.legacyBucket"));
-    assert_eq!(left.len(), 3, "{left:#?}");
+    assert_eq!(left.len(), 4, "{left:#?}");
 }
 
 #[test]
-fn load_balancers_and_disks_go_while_the_cluster_lives_and_the_receipt_says_what_bills() {
+fn load_balancers_go_while_the_cluster_lives_and_the_receipt_says_what_bills() {
     clears_what_users_made(&Cloud::embedded());
 }
 
@@ -187,27 +188,4 @@ fn a_403_from_kubernetes_stops_a_destroy_only_once() {
         "clearance/minimal"
     ));
     assert!(cloud.inventory().is_empty());
-}
-
-#[test]
-fn a_guests_plan_names_the_disks_that_go_with_its_namespace() {
-    let cloud = Cloud::embedded();
-    cloud.deploy(&spec("examples/minimal.yaml"), &[]);
-    let guest = json!({"name": "guest", "project": "acme-ml", "location": "us-central1",
-        "cluster": {"name": "minimal", "existing": true}, "workspace": {}});
-    cloud.deploy(&guest, &[]);
-    for namespace in ["guest", "default"] {
-        let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "scratch"},
-            "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "10Gi"}}}});
-        cloud.kube("minimal").change(
-            Method::POST,
-            &format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims"),
-            Some(&claim),
-        );
-    }
-    let destroyed = cloud
-        .keelway(&["destroy", "guest", "--yes"])
-        .exits(0)
-        .says(&["guest/scratch and its disk"]);
-    assert!(!destroyed.stdout.contains("default/scratch"));
 }

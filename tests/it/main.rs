@@ -50,4 +50,6 @@ mod teams;
 mod terraform;
 mod troubles;
 mod upgrade;
+mod user_data;
 mod widening;
+mod work;

@@ -111,7 +111,7 @@ fn kueue_is_upgraded_between_real_releases() {
 
 #[test]
 #[ignore = "needs a real control plane"]
-fn a_destroy_clears_load_balancers_and_disks() {
+fn a_destroy_clears_load_balancers_and_keeps_disks() {
     crate::destroy::clears_what_users_made(&Cloud::real());
 }
 

@@ -13,7 +13,7 @@ use crate::engine::backward::with_users;
 use crate::engine::plan::KEPT_FOR_DATA;
 use crate::engine::{Action, Plan};
 use crate::record::{Intent, Phase, Record, RequestId, ResourceId, Stage, StageStatus};
-use crate::resources::Write;
+use crate::resources::{Impact, Write};
 use crate::spec::{OnDestroy, Spec};
 
 #[derive(Default)]
@@ -112,7 +112,9 @@ impl World {
         }
         // Only work that ran when the pool was read can have been known of.
         let (Write::Update(seen) | Write::Delete(seen)) = write else { return };
-        let Some(consent) = record.consent().filter(|_| has_worked && write.disturbs()) else {
+        let disturbs = matches!(write, Write::Delete(_))
+            || seen.changes.iter().any(|change| change.impact == Impact::Restart);
+        let Some(consent) = record.consent().filter(|_| has_worked && disturbs) else {
             return;
         };
         for work in seen.live.downcast_ref::<Vec<String>>().into_iter().flatten() {

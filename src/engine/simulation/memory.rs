@@ -1,6 +1,6 @@
 //! A cloud and a store in memory.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::clock::SteppedClock;
 use super::world::{Backend, World};
 use super::{roomy_thread, specs};
-use crate::checks::{Checks, Disruption, Interruption, Review};
+use crate::checks::{Checks, Disruption, Disturbed, Interruption, Review};
 use crate::clock::{Clock, Time};
 use crate::cloud::{Fault, FaultClass, Running};
 use crate::record::{Operation, Record, ResourceId, Stage};
@@ -245,13 +245,9 @@ impl Checks for Memory {
         review
     }
 
-    async fn disruption(
-        &self,
-        _: &Record,
-        disturbed: &BTreeSet<ResourceId>,
-    ) -> Result<Disruption, Fault> {
+    async fn disruption(&self, _: &Record, disturbed: &Disturbed) -> Result<Disruption, Fault> {
         let mut found = Disruption::default();
-        if let Some(pool) = disturbed.get(&ResourceId::new("pool", "l4")) {
+        if let Some((pool, _)) = disturbed.get_key_value(&ResourceId::new("pool", "l4")) {
             let stopped = |what: &String| Interruption {
                 what: what.clone(),
                 cause: pool.clone(),

@@ -46,6 +46,7 @@ fn look_at(wanted: &Wanted) -> Call {
     Call {
         locator: wanted.locator.clone(),
         want: None,
+        cloud_id: None,
         left_alone: BTreeSet::new(),
         spared: Vec::new(),
         purpose: Purpose::Remove,

@@ -107,7 +107,8 @@ impl Step<'_> {
             && let Some(entry) = self.record.inventory.get_mut(id).filter(|it| !it.was_denied)
         {
             entry.was_denied = true;
-            remedy += "; if the retry is refused too, it goes on and leaves any load balancers and disks behind";
+            remedy +=
+                "; if the retry is refused too, it goes on and leaves any load balancers behind";
         } else if fault.class != FaultClass::Unauthenticated && self.abandon(id, &fault.reason) {
             return;
         }
@@ -124,8 +125,10 @@ impl Step<'_> {
         if !self.holds_up_its_container(id) {
             return false;
         }
-        self.record.warnings.push(format!("{id} could not be removed in time ({reason}); look for load balancers and disks that it left"));
-        self.leave_billing(id, "any load balancers and disks that it left");
+        self.record.warnings.push(format!(
+            "{id} could not be removed in time ({reason}); look for load balancers that it left"
+        ));
+        self.leave_billing(id, "any load balancers that it left");
         self.forget(id, None);
         true
     }

@@ -63,6 +63,7 @@ pub fn call(
     Call {
         locator: locator.clone(),
         want,
+        cloud_id: record.inventory.get(id).and_then(|entry| entry.cloud_id.clone()),
         left_alone: record.inventory.get(id).and_then(|it| it.adopted.clone()).unwrap_or_default(),
         spared: record.choices.adopted.spared_volumes.clone(),
         purpose,

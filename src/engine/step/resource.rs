@@ -140,8 +140,8 @@ impl Step<'_> {
         let (decision, class) = decide(item.goal, entry, seen.as_ref(), &self.record.uid);
         let sighting = seen.as_ref().map(|seen| &seen.sighting);
         sighting.iter().flat_map(|it| &it.leaves).for_each(|it| self.leave_billing(id, it));
-        for (id, entry) in sighting.iter().flat_map(|it| &it.user_data) {
-            self.record.inventory.entry(id.clone()).or_insert_with(|| entry.clone());
+        if let Some(sighting) = sighting {
+            self.record.add_user_data(&sighting.user_data);
         }
         let mut is_awaited = true;
         if let Goal::Present(wanted) = item.goal {

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::{Context, Observed, Started};
 use super::mark::{own_labels, with_googles_labels};
+use super::orphans::Orphans;
 use super::pool::PoolWant;
-use super::{Change, Health, Kind, Mark, Sighting};
+use super::{Change, Health, Kind, Mark, Purpose, Sighting};
 use crate::cloud::{Api, ClusterAt, Fault, short_name};
 use crate::record::{Facts, Operation, ResourceId};
 use crate::spec::{self, Addons, Labels};
@@ -95,7 +96,12 @@ impl Kind for Cluster {
                 facts.insert(ENDPOINT_FACT.into(), address);
                 facts.insert(ROUTE_FACT.into(), serde_json::json!(endpoint).to_string());
             }
-            (live, Sighting { mark, cloud_id, health, facts, ..Sighting::default() })
+            let mut sighting = Sighting { mark, cloud_id, health, facts, ..Sighting::default() };
+            if cx.call.purpose == Purpose::Remove && sighting.mark.is_of(&cx.call.owner) {
+                let network = short_name(&live.network).to_owned();
+                sighting.user_data = Orphans { cluster: self.clone(), network }.entry();
+            }
+            (live, sighting)
         }))
     }
 
