@@ -30,7 +30,10 @@ pub struct Drift {
 impl Engine {
     pub async fn drift(&self, record: &Record) -> Result<Vec<Drift>, EngineError> {
         let (_, plan) = self.survey(record, None).await?;
-        let differing = plan.items.into_iter().map(|item| {
+        // What only a newer build asks for was never there to go missing.
+        let made =
+            plan.items.into_iter().filter(|item| record.inventory.contains_key(&item.resource));
+        let differing = made.map(|item| {
             let (state, detail) = match item.action {
                 Action::Create => (Departure::Missing, String::new()),
                 Action::Unknown => (Departure::Unknown, item.summary),

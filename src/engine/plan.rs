@@ -237,7 +237,7 @@ impl PlanItem {
         let is_shown =
             |change: &Change| shown.changes.iter().any(|it| it.digest() == change.digest());
         let is_removal = matches!(self.action, Action::Delete | Action::Keep | Action::Release);
-        self.action == shown.action
+        (self.action == shown.action || self.action == Action::Keep)
             && (is_removal || self.action == Action::Unknown || self.summary == shown.summary)
             && self.changes.iter().all(is_shown)
     }
@@ -284,21 +284,38 @@ impl Plan {
         self.interruptions = found;
     }
 
-    /// A deploy goes on making things until this request takes over, and those may go too.
+    /// A deploy goes on until this request takes over. What it makes or gives up by then may go too.
     fn add_what_is_under_way(&mut self, under_way: &Record, record: &Record) {
         let mut later = record.clone();
-        for revision in
-            under_way.revisions_in_force().filter(|it| it.outcome.is_none() && !it.is_destroy())
-        {
+        let open = under_way.revisions_in_force().filter(|revision| revision.outcome.is_none());
+        for revision in open.filter(|revision| !revision.is_destroy()) {
             for wanted in all_wanted(&Inputs { spec: &revision.spec, ..Inputs::of(under_way) }) {
                 let class = decide(Goal::Present(&wanted), None, None, &record.uid).1;
-                later.inventory.entry(wanted.id.clone()).or_insert_with(|| wanted.entry(class));
+                let entry = later.inventory.entry(wanted.id.clone());
+                let entry = entry.or_insert_with(|| wanted.entry(class));
+                if wanted.is_data {
+                    entry.ties.retention = wanted.ties.retention;
+                    later.safeguards.keep.remove(&wanted.id);
+                }
             }
         }
-        let unmade = removals(&later).into_iter();
-        let unmade = unmade.filter(|item| !record.inventory.contains_key(&item.resource));
-        let summary = || "if the deploy under way has made it by then".to_owned();
-        self.items.extend(unmade.map(|item| PlanItem { summary: summary(), ..item }));
+        for item in removals(&later) {
+            let (shown, cause) = match self.items.iter().position(|it| it.resource == item.resource)
+            {
+                None => (None, "made it"),
+                Some(at)
+                    if item.action == Action::Delete && self.items[at].action == Action::Keep =>
+                {
+                    (Some(at), "given its data up")
+                }
+                Some(_) => continue,
+            };
+            let summary = format!("if the deploy under way has {cause} by then");
+            match shown {
+                Some(at) => self.items[at] = PlanItem { summary, ..item },
+                None => self.items.push(PlanItem { summary, ..item }),
+            }
+        }
     }
 
     fn add(&mut self, record: &Record, wanted: &Wanted, seen: &Seen, now: Time) {

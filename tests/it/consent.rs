@@ -208,6 +208,17 @@ fn the_plan_of_a_destroy_shows_what_a_deploy_under_way_has_yet_to_make() {
 }
 
 #[test]
+fn the_plan_of_a_destroy_does_not_promise_to_keep_what_a_deploy_under_way_gives_up() {
+    let cloud = Cloud::embedded();
+    cloud.deploy(&with_buckets(json!([{"name": "acme-ml-runs"}])), &[]);
+    let edit = with_buckets(json!([{"name": "acme-ml-runs", "onDestroy": "delete"}]));
+    cloud.json(&["stage", "apis", cloud.write("spec.json", edit)]);
+    let screen = Prompt::open(&cloud, &["destroy", "minimal"]).answer("y", 0);
+    assert!(screen.contains("delete   bucket/acme-ml-runs  (if the deploy under way"), "{screen}");
+    assert!(cloud.has("/acme-ml-runs"), "that deploy was never applied");
+}
+
+#[test]
 fn stopping_running_work_takes_consent_that_yes_does_not_give() {
     let cloud = Cloud::embedded();
     cloud.deploy(&gpus(3), &[]);

@@ -74,7 +74,9 @@ fn each_is_planned_changed_and_destroyed_with_nothing_replaced() {
 
     for name in ["ready", "refused"] {
         let planned = change_and_destroy(&cloud, &shell, name);
-        assert!(planned.iter().all(|line| line.starts_with("update spec/")), "{name}: {planned:?}");
+        // The released build did not let the control plane ask a Ray head for its jobs.
+        let expected = ["update spec/refused", "create network-policy/main.control-plane"];
+        assert!(planned.iter().all(|line| expected.contains(&&**line)), "{name}: {planned:?}");
     }
     for name in ["half-way", "failed", "waiting", "destroyed"] {
         let planned = change_and_destroy(&cloud, &shell, name);
