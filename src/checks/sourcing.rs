@@ -246,7 +246,11 @@ impl Chooser<'_> {
     /// back. One that the deployed spec named already may have ended, which must not block an edit.
     fn refuse_mistaken_reservations(&mut self, Candidate { id, pool, usable, .. }: &Candidate) {
         let deployed = self.record.deployed_spec().into_iter().flat_map(|spec| &spec.node_pools);
-        let earlier = deployed.filter(|old| old.name == pool.name).flat_map(|old| &old.capacity);
+        let is_same = |old: &&NodePool| {
+            (&old.name, &old.machine_type, &old.zones)
+                == (&pool.name, &pool.machine_type, &pool.zones)
+        };
+        let earlier = deployed.filter(is_same).flat_map(|old| &old.capacity);
         let earlier: Vec<&Capacity> = earlier.collect();
         let new = pool.capacity.iter().filter(|capacity| !earlier.contains(capacity));
         for wanted in new.filter_map(Capacity::reservation) {

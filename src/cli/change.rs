@@ -126,7 +126,8 @@ pub async fn retry(
     Session::with(common, None, Access::Change, out, async |session| {
         let record = session.find(name, common).await?;
         let again = || {
-            let (spec, consent) = (Box::new(record.spec().clone()), Consent::default());
+            let spec = Box::new(record.spec().clone());
+            let consent = Consent { repair: true, ..Consent::default() };
             let ask = Ask::Deploy { spec, consent, expect_revision: Some(record.revision()) };
             (record.phase == Phase::Ready && !reacquire.is_empty()).then_some(ask)
         };

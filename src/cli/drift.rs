@@ -23,7 +23,9 @@ pub async fn drift(
         let key = record.key();
         // A later revision that has not passed preflight has changed nothing.
         let applied = record.revisions.applied();
-        if applied.is_none_or(|applied| applied.outcome != Some(RevisionOutcome::Ready)) {
+        let is_ready = applied.is_some_and(|applied| applied.outcome == Some(RevisionOutcome::Ready));
+        // A repair would take over from someone's deploy.
+        if !is_ready || (repair.is_some() && record.phase.is_in_flight()) {
             return Err(CliError::failed(format!(
                 "{key} is {}, and only a ready deployment can have drifted\n  remedy: see `keelway status {key}{}`",
                 record.phase, session.flags

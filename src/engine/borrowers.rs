@@ -8,7 +8,7 @@ use super::Engine;
 use super::backward::Backward;
 use super::decide::may_remove;
 use super::observing::AllSeen;
-use crate::record::{Class, Failure, Key, Phase, Record, ResourceId, Summary};
+use crate::record::{Class, Failure, Key, Phase, Record, ResourceId, Summary, Uid};
 use crate::resources::{Claim, Mark, Wanted};
 use crate::spec::Spec;
 use crate::stages::{Inputs, all_wanted};
@@ -83,13 +83,9 @@ impl Engine {
         for wanted in wanted.iter().filter(|wanted| wanted.claim == Claim::Borrow).filter(is_new) {
             let Some(Ok(Some(seen))) = seen.get(&wanted.id) else { continue };
             let Mark::Deployment { name, uid, .. } = &seen.sighting.mark else { continue };
-            let Ok(name) = name.parse() else { continue };
-            let key = Key { project: record.spec().project.clone(), name };
-            let owner = match self.records.get(&key).await {
-                Err(StoreError::Unreadable { .. }) => None,
-                owner => owner?.filter(|owner| owner.uid == *uid && owner.is_destroy()),
-            };
-            if owner.is_some_and(|owner| Backward::whole(&owner).deletes(&wanted.id)) {
+            let Some(owner) = self.owner(record, name, uid).await? else { continue };
+            let key = owner.key();
+            if owner.revisions.is_current_applied() && Backward::whole(&owner).deletes(&wanted.id) {
                 let remedy = "name another, or deploy that one again first";
                 refusals.push(Failure::new(
                     &wanted.id,
@@ -99,6 +95,32 @@ impl Engine {
             }
         }
         Ok(refusals)
+    }
+
+    /// A mark does not name its project, which is seldom another than the borrower's.
+    async fn owner(
+        &self,
+        borrower: &Record,
+        name: &str,
+        uid: &Uid,
+    ) -> Result<Option<Record>, StoreError> {
+        let Ok(name) = name.parse() else { return Ok(None) };
+        let near = Key { project: borrower.spec().project.clone(), name };
+        let read = async |key: &Key| match self.records.get(key).await {
+            Err(StoreError::Unreadable { .. }) => Ok(None),
+            read => read.map(|owner| owner.filter(|owner| owner.uid == *uid)),
+        };
+        if let Some(owner) = read(&near).await? {
+            return Ok(Some(owner));
+        }
+        for key in self.records.keys().await? {
+            if key.name == near.name
+                && let Some(owner) = read(&key).await?
+            {
+                return Ok(Some(owner));
+            }
+        }
+        Ok(None)
     }
 
     async fn possible_borrowers(&self, record: &Record) -> Result<Listing, StoreError> {

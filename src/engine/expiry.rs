@@ -18,7 +18,7 @@ impl Engine {
         }
         match record.next_expiry_step() {
             // A request that waits its turn may change the time.
-            _ if record.waiting().is_some() => Ok(()),
+            _ if record.waiting().is_some() => self.start_waiting(&record).await,
             _ if is_due(&record) && record.expiry().is_some_and(|it| it.announced) => {
                 self.expire(&record).await
             }

@@ -104,6 +104,9 @@ pub fn conclude(record: &mut Record, now: Time) {
         (true, false) => Phase::Ready,
         (true, true) => Phase::Destroyed,
     };
+    if !record.revisions.is_current_applied() && record.only_lifts_protection() {
+        record.lift_protection();
+    }
     if let Some(outcome) = RevisionOutcome::of(record.phase, record.revisions.is_current_applied())
     {
         record.revisions.end_current(outcome);

@@ -159,10 +159,7 @@ impl Engine {
     async fn advance(&self, record: Record, stage: Stage) -> Result<bool, EngineError> {
         let now = self.clock.now();
         if record.waiting().is_some() {
-            // Any write lets the waiting request start, once no lease is left.
-            if !record.is_leased(now) {
-                self.commit(&record.key(), |it| Ok(it.filter(|it| it.waiting().is_some()))).await?;
-            }
+            self.start_waiting(&record).await?;
             return Ok(true);
         }
         if record.stages.get(&stage).is_some_and(|it| it.is_leased(now)) {
@@ -170,6 +167,14 @@ impl Engine {
         }
         let span = tracing::info_span!("step", deployment = %record.key(), revision = record.revision(), %stage);
         Step::new(self, record, stage).run().instrument(span).await
+    }
+
+    /// Any write lets the waiting request start, once no lease is left.
+    async fn start_waiting(&self, record: &Record) -> Result<(), EngineError> {
+        if !record.is_leased(self.clock.now()) {
+            self.commit(&record.key(), |it| Ok(it.filter(|it| it.waiting().is_some()))).await?;
+        }
+        Ok(())
     }
 
     /// Timers fall on a grid, so that two chains of them for one stage merge into one.

@@ -126,6 +126,7 @@ impl Engine {
         if let Some(under_way) = current.filter(|it| it.phase.is_in_flight()) {
             plan.add_what_is_under_way(&under_way, &record);
         }
+        let only_lifts_protection = record.only_lifts_protection();
         record.apply();
         let now = self.clock.now();
         if let Some(announcement) = record.announcement(now).filter(|it| it.due != it.of)
@@ -137,6 +138,12 @@ impl Engine {
         plan.checks = checks;
         plan.problems.splice(..0, problems);
         plan.warnings.splice(..0, warnings);
+        if only_lifts_protection {
+            let failures = plan.problems.drain(..).map(|problem| problem.in_brief());
+            plan.warnings.extend(
+                failures.map(|it| format!("it lifts deletionProtection, and then fails: {it}")),
+            );
+        }
         Ok(plan)
     }
 

@@ -1,16 +1,16 @@
 //! Reads a stored record of any released format. It is stored in the present one when next written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Admitted, Ask, FORMAT, Intent, Phase, Record, RequestId, Revision, RevisionOutcome, Revisions,
-    Safeguards, Stage, StageRecord, StageStatus,
+    Admitted, Ask, Class, Entry, FORMAT, Intent, Inventory, Phase, Record, RequestId, ResourceId,
+    Retention, Revision, RevisionOutcome, Revisions, Safeguards, Stage, StageRecord, StageStatus,
 };
 use crate::clock::Time;
-use crate::spec::Spec;
+use crate::spec::{OnDestroy, Spec};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -55,6 +55,7 @@ struct Format1 {
     started_at: Time,
     last_sent_at: Option<Time>,
     stages: BTreeMap<Stage, StageRecord>,
+    inventory: Inventory,
 }
 
 #[derive(Deserialize)]
@@ -78,9 +79,12 @@ fn from_format_1(mut stored: Value) -> Result<Record, serde_json::Error> {
         earlier_tries: 0,
         outcome: None,
     };
-    // Where preflight did not pass, format 1 had already written over the spec that was applied.
+    // Format 1 wrote over the applied spec at admission, so for what exists there is no other.
+    let is_deployed =
+        |entry: &Entry| entry.class != Class::Kept && entry.ties.retention != Retention::Leave;
     let is_applied = current.is_destroy()
-        || old.stages.get(&Stage::Preflight).is_some_and(|stage| stage.status == StageStatus::Done);
+        || old.stages.get(&Stage::Preflight).is_some_and(|stage| stage.status == StageStatus::Done)
+        || old.inventory.values().any(is_deployed);
     let mut revisions = Revisions::starting_with(current.clone());
     if is_applied {
         revisions.apply_current();
@@ -104,10 +108,23 @@ fn from_format_1(mut stored: Value) -> Result<Record, serde_json::Error> {
         .iter()
         .any(|revision| !revision.is_destroy() && revision.spec.deletion_protection);
     if let Some(fields) = stored.as_object_mut() {
-        let safeguards = Safeguards { deletion_protection, ..Safeguards::default() };
+        let waiting = revisions.waiting().filter(|waiting| !waiting.is_destroy());
+        let keep = waiting.map(|waiting| kept_by(&waiting.spec)).unwrap_or_default();
+        let safeguards = Safeguards { deletion_protection, keep };
         fields.insert("revisions".to_owned(), json!(revisions));
         fields.insert("safeguards".to_owned(), json!(safeguards));
         fields.insert("requests".to_owned(), json!(old.requests));
     }
     serde_json::from_value(stored)
+}
+
+/// The data with `onDestroy: keep`, by the ids that format 1 gave it.
+fn kept_by(Spec { storage, .. }: &Spec) -> BTreeSet<ResourceId> {
+    let buckets = storage.buckets.iter().map(|data| ("bucket", &*data.name, data.on_destroy));
+    let volumes = storage.volumes.iter().map(|data| ("filestore", &*data.name, data.on_destroy));
+    let registries =
+        storage.registries.iter().map(|data| ("registry", &*data.name, data.on_destroy));
+    let kept =
+        buckets.chain(volumes).chain(registries).filter(|(.., fate)| *fate == OnDestroy::Keep);
+    kept.map(|(kind, name, _)| ResourceId::new(kind, name)).collect()
 }

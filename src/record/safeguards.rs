@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Record, ResourceId, Retention};
+use crate::spec::Spec;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -19,6 +20,27 @@ impl Record {
     pub fn retention(&self, id: &ResourceId) -> Option<Retention> {
         let recorded = self.inventory.get(id)?.ties.retention;
         Some(if self.safeguards.keep.contains(id) { Retention::Keep } else { recorded })
+    }
+
+    /// Such a revision takes effect even if preflight fails. Otherwise a deployment that can no
+    /// longer pass preflight could never be destroyed.
+    pub fn only_lifts_protection(&self) -> bool {
+        let is_same = |deployed: &Spec| {
+            Spec { deletion_protection: false, ..deployed.clone() } == *self.spec()
+        };
+        self.safeguards.deletion_protection
+            && !self.spec().deletion_protection
+            && self.waiting().is_none()
+            && self.consent().is_some_and(|consent| !consent.repair)
+            && self.deployed_spec().is_none_or(is_same)
+    }
+
+    /// For a revision that preflight has refused.
+    pub fn lift_protection(&mut self) {
+        if self.deployed_spec().is_some() {
+            self.revisions.apply_current();
+        }
+        self.safeguards.deletion_protection = false;
     }
 
     /// From here on the current revision changes the cloud, and is what `get` and `drift` go by.

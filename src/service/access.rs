@@ -62,14 +62,20 @@ impl Caller {
     }
 }
 
+/// The caller's verified email. None where tokens are not checked.
+#[derive(Clone)]
+pub struct Sender(pub Option<String>);
+
 impl Service {
-    /// The projects that the caller may act in or read about.
+    /// Who calls, and the projects that they may act in or read about.
     pub(super) async fn admit_caller(
         &self,
         door: Door,
         headers: &HeaderMap,
-    ) -> Result<Projects, Problem> {
-        let Some(verifier) = &self.verifier else { return Ok(self.config.projects.clone()) };
+    ) -> Result<(Sender, Projects), Problem> {
+        let Some(verifier) = &self.verifier else {
+            return Ok((Sender(None), self.config.projects.clone()));
+        };
         let unauthorized = |cause: &str| {
             let audience = &self.config.service_url;
             let remedy = format!(
@@ -88,12 +94,14 @@ impl Service {
             TokenError::NoKeys(_) => Problem::new(StatusCode::SERVICE_UNAVAILABLE, error),
         })?;
         let listed = self.config.callers.iter().find(|it| it.door == door && it.is(&email));
-        listed.map(|caller| caller.projects.clone()).ok_or_else(|| {
-            let remedy = format!("have the service's operator add it to {}", door.variable());
-            Problem::new(
-                StatusCode::FORBIDDEN,
-                format!("{email} may not call this route\n  remedy: {remedy}"),
-            )
-        })
+        listed.map(|caller| (Sender(Some(email.clone())), caller.projects.clone())).ok_or_else(
+            || {
+                let remedy = format!("have the service's operator add it to {}", door.variable());
+                Problem::new(
+                    StatusCode::FORBIDDEN,
+                    format!("{email} may not call this route\n  remedy: {remedy}"),
+                )
+            },
+        )
     }
 }

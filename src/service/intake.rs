@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Service;
-use super::access::Projects;
+use super::access::{Projects, Sender};
 use crate::clock::within;
 use crate::engine::{EngineError, Refusal};
 use crate::events::{Delivery, Reading, read_request};
@@ -21,6 +21,7 @@ pub(super) struct Identity {
     pub id: RequestId,
     pub source: String,
     pub digest: String,
+    pub sender: Option<String>,
 }
 
 impl Service {
@@ -28,6 +29,7 @@ impl Service {
     pub(super) async fn take(
         &self,
         delivery: &Delivery,
+        Sender(sender): Sender,
         allowed: &Projects,
     ) -> Result<Receipt, EngineError> {
         let id = delivery.id.clone().unwrap_or_else(|| self.engine.ids.fresh());
@@ -35,6 +37,7 @@ impl Service {
             id: RequestId(clip(&id, LONGEST_NAME)),
             source: clip(&delivery.source, LONGEST_NAME),
             digest: delivery.digest(),
+            sender,
         };
         let reading = match id.len().max(delivery.source.len()) {
             ..=LONGEST_NAME => read_request(delivery),
@@ -64,7 +67,7 @@ impl Service {
         if let Some(receipt) = self.receipt_of(&identity).await? {
             return Ok(receipt);
         }
-        let Identity { id, source, digest } = identity;
+        let Identity { id, source, digest, sender } = identity;
         let target = reading.as_ref().ok().map(|it| it.ask.key().project);
         let projects = match (target.filter(|it| allowed.has(it)), allowed) {
             (Some(target), _) => vec![target],
@@ -80,8 +83,7 @@ impl Service {
             },
             Ok(Reading { ask, notes }) => {
                 let (id, source) = (id.clone(), source.clone());
-                let request =
-                    Request { id, source, sender: None, origin, driver: Driver::Service, ask };
+                let request = Request { id, source, sender, origin, driver: Driver::Service, ask };
                 match self.submit(&request, allowed).await? {
                     None => Verdict::Accepted { deployment: request.ask.key(), notes },
                     Some(reason) => Verdict::Rejected { reason },

@@ -194,5 +194,5 @@ fn identity_of_deletion(url: &str, generation: Option<i64>) -> Identity {
 
 fn identity(url: &str, version: impl std::fmt::Display) -> Identity {
     let id = RequestId(format!("object-{}-{version}", digest(url)));
-    Identity { id, source: url.to_owned(), digest: String::new() }
+    Identity { id, source: url.to_owned(), digest: String::new(), sender: None }
 }

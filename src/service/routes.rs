@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tracing::Instrument;
 
-use super::access::{Door, Projects};
+use super::access::{Door, Projects, Sender};
 use super::printable::printable_reply;
 use super::{Service, logs, page};
 use crate::engine::EngineError;
@@ -90,7 +90,8 @@ async fn guard(
     let trace = logs::trace_of(request.headers(), service.config.own_project());
     let answer = async {
         match service.admit_caller(door, request.headers()).await {
-            Ok(projects) => {
+            Ok((sender, projects)) => {
+                request.extensions_mut().insert(sender);
                 request.extensions_mut().insert(projects);
                 next.run(request).await
             }
@@ -106,6 +107,7 @@ async fn guard(
 async fn request(
     State(service): Shared,
     Extension(allowed): Allowed,
+    Extension(sender): Extension<Sender>,
     headers: HeaderMap,
     body: Bytes,
 ) -> Reply {
@@ -115,7 +117,7 @@ async fn request(
     {
         return acknowledge(service.follow_object(&key, None).await);
     }
-    Ok(Json(service.take(&delivery, &allowed).await?).into_response())
+    Ok(Json(service.take(&delivery, sender, &allowed).await?).into_response())
 }
 
 async fn event(State(service): Shared, headers: HeaderMap, body: Bytes) -> Reply {

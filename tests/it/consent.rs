@@ -103,6 +103,7 @@ fn an_edit_that_preflight_refuses_changes_nothing() {
     let file = cloud.write("edit.json", &edit);
     cloud.json(&["stage", "apis", file]);
     assert_eq!(cloud.json(&["get", "minimal"]), before);
+    cloud.keelway(&["drift", "minimal", "--repair"]).exits(1).says(&["is deploying"]);
     cloud.keelway(&["stage", "preflight", file]).exits(1).says(&["Revision 1 still applies"]);
 
     let status = cloud.json(&["status", "minimal"]);
@@ -367,4 +368,9 @@ fn a_reservation_that_can_never_serve_is_refused_and_a_full_one_falls_back() {
 
     let status = cloud.deploy(&pool(json!([{"reservation": "small"}, "spot"])), &[]);
     assert_eq!(status["pools"]["l4"]["obtained"]["capacity"], "spot");
+
+    let mut larger = pool(json!([{"reservation": "small"}, "spot"]));
+    larger["nodePools"][0]["machineType"] = json!("g2-standard-48");
+    let plan = ["plan", cloud.write("spec.json", larger), "--allow-replace", "pool/l4"];
+    cloud.keelway(&plan).exits(1).says(&["reservation small is for another machine"]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cloud, with};
+use crate::harness::{Cloud, eventually, with};
 
 fn guest(fields: Value) -> Value {
     let mut guest = with(fields);
@@ -107,4 +107,32 @@ fn kept_data_in_another_region_is_not_taken_up_unasked() {
             .iter()
             .any(|name| name.contains("file.") && name.contains("europe-west4"))
     );
+}
+
+#[test]
+fn a_bucket_that_is_being_deleted_cannot_be_borrowed_from_another_project() {
+    let cloud = Cloud::embedded();
+    cloud.deploy(&with(json!({"storage": {"buckets": [{"name": "acme-ml-data"}]}})), &[]);
+    cloud.fault(json!({"path": "DeleteBucket$", "status": 400}));
+    cloud.keelway(&["destroy", "minimal", "--yes", "--delete-data"]).exits(1);
+    let borrowed = json!({"buckets": [{"name": "acme-ml-data", "existing": true}]});
+    let far = with(json!({"name": "far", "project": "acme-lab", "storage": borrowed}));
+    let deploy = cloud.keelway(&["deploy", cloud.write("far.json", far), "--yes"]);
+    deploy.exits(1).says(&["bucket/acme-ml-data: deployment acme-ml/minimal is deleting it"]);
+}
+
+#[test]
+fn a_protected_guest_whose_cluster_is_gone_can_still_be_removed() {
+    let cloud = Cloud::embedded();
+    cloud.deploy(&with(json!({})), &[]);
+    cloud.deploy(&guest(json!({"workspace": {}, "deletionProtection": true})), &[]);
+    let cluster = "container/v1/projects/acme-ml/locations/us-central1/clusters/minimal";
+    cloud.google(reqwest::Method::DELETE, cluster, None);
+    eventually("the cluster to go", || (!cloud.has("/clusters/minimal")).then_some(()));
+
+    let file = cloud.write("guest.json", guest(json!({"workspace": {}})));
+    cloud.keelway(&["deploy", file, "--yes"]).exits(1).says(&["it lifts deletionProtection"]);
+    cloud.destroy("guest");
+    cloud.destroy("minimal");
+    assert!(cloud.inventory().is_empty());
 }

@@ -60,7 +60,7 @@ fn each_is_planned_changed_and_destroyed_with_nothing_replaced() {
             ["ready", 1],
             [null, 1],
             ["failed", 1],
-            ["refused", null],
+            ["failed", 2],
             ["failed", 2],
             ["destroyed", 2]
         ])
@@ -85,4 +85,22 @@ fn each_is_planned_changed_and_destroyed_with_nothing_replaced() {
         assert!(!planned.contains(&"create filestore/home".to_owned()), "{planned:?}");
     }
     assert_eq!(cloud.inventory(), Default::default());
+}
+
+#[test]
+fn a_keep_that_was_waiting_its_turn_outlasts_a_destroy() {
+    let (cloud, shell) = released();
+    let path = shell.path("state/deployments/acme-ml/failed.json");
+    let read = |path| serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap();
+    let mut record = read(path.clone());
+    record["next"] = read(shell.path("state/deployments/acme-ml/waiting.json"))["next"].take();
+    record["next"]["ask"]["spec"] = record["spec"].clone();
+    record["spec"]["storage"]["buckets"][0]["onDestroy"] = json!("delete");
+    record["inventory"]["bucket/acme-ml-failed"]["retention"] = json!("delete");
+    std::fs::write(path, record.to_string()).unwrap();
+    assert_eq!(
+        shell.json(&["destroy", "failed", "--yes"])["kept"],
+        json!(["bucket/acme-ml-failed"])
+    );
+    assert!(cloud.has("/acme-ml-failed"));
 }

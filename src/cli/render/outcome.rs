@@ -2,7 +2,7 @@
 
 use crate::cli::colour::style;
 use crate::clock::{between, in_brief};
-use crate::record::{DestroyReceipt, Driver, Phase, Record, ResourceId};
+use crate::record::{DestroyReceipt, Driver, Phase, Record, ResourceId, RevisionOutcome};
 use crate::spec::printable::{field, one_line};
 use crate::stages::tensorboard::PROXY_CONFIG;
 
@@ -103,6 +103,17 @@ fn receipt(receipt: &DestroyReceipt) -> String {
 pub fn left_behind(record: &Record, flags: &str) -> String {
     let key = record.key();
     let state = match record.revisions.applied().filter(|_| record.deployed_spec().is_some()) {
+        Some(applied)
+            if applied.number != record.revision()
+                && applied.outcome != Some(RevisionOutcome::Ready) =>
+        {
+            format!(
+                "Revision {} has changed nothing. Revision {} did not finish, and what exists is billing.\n\
+             To go back to its spec: keelway get {key}{flags} | keelway deploy - --yes{flags}",
+                record.revision(),
+                applied.number
+            )
+        }
         Some(applied) if applied.number != record.revision() => format!(
             "Revision {} has changed nothing. Revision {} still applies, and what exists is billing.",
             record.revision(),

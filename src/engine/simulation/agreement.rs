@@ -26,6 +26,8 @@ pub struct Agreement {
     /// The latest accepted revision that asked for each, until a later one passes without it.
     protection: Option<u64>,
     keeping: Option<u64>,
+    /// The spec that last passed preflight, until it is destroyed.
+    deployed: Option<Spec>,
     /// As the current revision found it.
     untouched: Option<(u64, Value)>,
 }
@@ -75,10 +77,23 @@ impl World {
         let preflight = record.stages.get(&Stage::Preflight);
         if preflight.is_none_or(|stage| stage.checked || stage.status == StageStatus::Done) {
             agreement.passed.insert(number);
+            agreement.deployed =
+                Some(record.spec().clone()).filter(|_| record.phase != Phase::Destroyed);
             if !record.is_destroy() {
                 agreement.protection.take_if(|asked| *asked < number);
                 agreement.keeping.take_if(|asked| *asked < number);
             }
+            return;
+        }
+        // A request that differs only in lifting the protection does so although preflight fails.
+        let is_same = |deployed: &Spec| {
+            Spec { deletion_protection: false, ..deployed.clone() } == *record.spec()
+        };
+        if record.revisions.current().outcome.is_some()
+            && !record.spec().deletion_protection
+            && agreement.deployed.as_ref().is_none_or(is_same)
+        {
+            agreement.protection.take_if(|asked| *asked < number);
             return;
         }
         agreement.untouched.take_if(|(revision, _)| *revision != number);
