@@ -40,6 +40,7 @@ async fn is_foreign(provider: &Provider, inputs: &Inputs<'_>, wanted: &Wanted) -
         spared: Vec::new(),
         purpose: Purpose::Review,
         may_stop_jobs: false,
+        repairs: false,
         owner: inputs.owner.clone(),
         route: Route::of(&inputs.spec.cluster),
         token: uuid::Uuid::nil(),

@@ -127,7 +127,7 @@ pub async fn retry(
         let record = session.find(name, common).await?;
         let again = || {
             let spec = Box::new(record.spec().clone());
-            let consent = Consent { repair: true, ..Consent::default() };
+            let consent = Consent { repair: record.is_repair(), ..Consent::default() };
             let ask = Ask::Deploy { spec, consent, expect_revision: Some(record.revision()) };
             (record.phase == Phase::Ready && !reacquire.is_empty()).then_some(ask)
         };

@@ -47,8 +47,8 @@ pub async fn list(common: &Common, out: Output) -> Result<Exit, CliError> {
         };
         out.result(text, json!({"deployments": found}));
         if let Some(store) = &session.setup.default_store {
-            for (_, error) in store.hidden(common.project.as_ref()).await? {
-                out.aside(format!("warning: {error}"));
+            for (_, clash) in store.hidden(common.project.as_ref()).await? {
+                out.aside(format!("warning: {}", clash.error));
             }
         }
         listing.unreadable.iter().for_each(|error| out.aside(format!("error: {error}")));

@@ -90,8 +90,11 @@ impl Session {
         let Setup { records, default_store, provider, .. } = &self.setup;
         if let Some(store) = default_store {
             let hidden = store.hidden(Some(&key.project)).await?;
-            for (_, error) in hidden.iter().filter(|(other, _)| other == key) {
-                self.out.aside(format!("warning: {error}"));
+            for (_, clash) in hidden.into_iter().filter(|(other, _)| other == key) {
+                if clash.blocks && matches!(self.access, Access::Change | Access::Step) {
+                    return Err(clash.error.into());
+                }
+                self.out.aside(format!("warning: {}", clash.error));
             }
         } else if matches!(self.access, Access::Change | Access::Step)
             && !records.place().starts_with("gs://")

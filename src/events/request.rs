@@ -47,7 +47,7 @@ pub struct DeployData {
     /// Only this work may be stopped, each as `what` in a plan's `interruptions`.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     allow_interrupt_of: BTreeSet<String>,
-    /// It only puts back what drifted, so it lifts neither deletionProtection nor an accepted `onDestroy: keep`.
+    /// As `drift --repair`: it lifts no deletionProtection or `onDestroy: keep`, and removes IAM members that were added by hand.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     repair: bool,
     /// Take over what has a wanted name and belongs to no deployment.

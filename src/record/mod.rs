@@ -187,7 +187,7 @@ impl Record {
         (applied.outcome != Some(RevisionOutcome::Destroyed)).then_some(&applied.spec)
     }
 
-    /// For reading the cloud as it should be now. It is never stored.
+    /// As a repair of the applied revision would read the cloud. It is never stored.
     pub fn as_applied(&self) -> Self {
         Self { revisions: self.revisions.rewound(), ..self.clone() }
     }
@@ -220,6 +220,10 @@ impl Record {
             Intent::Deploy { consent } => Some(consent),
             Intent::Destroy { .. } => None,
         }
+    }
+
+    pub fn is_repair(&self) -> bool {
+        self.consent().is_some_and(|consent| consent.repair)
     }
 
     pub fn adopts(&self) -> bool {

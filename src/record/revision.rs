@@ -148,9 +148,12 @@ impl Revisions {
         self.applied = Some(self.current.number);
     }
 
-    /// As if nothing had been asked for since the applied one.
+    /// As if nothing had been asked for since the applied one, and that were being repaired.
     pub(super) fn rewound(&self) -> Self {
-        let current = self.applied().unwrap_or(&self.current).clone();
+        let mut current = self.applied().unwrap_or(&self.current).clone();
+        if let Intent::Deploy { consent } = &mut current.intent {
+            *consent = Consent { repair: true, ..Consent::default() };
+        }
         Self { applied: self.applied, ..Self::starting_with(current) }
     }
 

@@ -52,7 +52,7 @@ impl Record {
                 entry.ties.retention = Retention::Keep;
             }
         }
-        if self.waiting().is_none() && self.consent().is_none_or(|consent| !consent.repair) {
+        if self.waiting().is_none() && !self.is_repair() {
             let deletion_protection = !self.is_destroy() && self.spec().deletion_protection;
             self.safeguards = Safeguards { deletion_protection, keep: BTreeSet::new() };
         }

@@ -69,10 +69,14 @@ impl Bucket {
             let delete = client.delete_object().set_bucket(object.bucket).set_object(object.name);
             delete.set_generation(object.generation).send().await.or_absent().map(drop)
         };
+        let mut token = String::new();
         for _ in 0..PAGES_PER_ROUND {
             let list = client.list_objects().set_parent(bucket_path(&self.name));
-            let objects = list.set_versions(true).send().await?.objects;
-            if objects.is_empty() {
+            let page = list.set_versions(true).set_page_token(token).send().await?;
+            let objects = page.objects;
+            token = page.next_page_token;
+            // A page may be empty although more follow.
+            if objects.is_empty() && token.is_empty() {
                 return Ok(true);
             }
             let deletes: Vec<_> = objects.into_iter().map(&remove).collect();

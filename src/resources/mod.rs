@@ -89,6 +89,8 @@ pub struct Call {
     pub purpose: Purpose,
     /// The request consents to its deletion with the jobs that it runs.
     pub may_stop_jobs: bool,
+    /// It is read for drift, or is being repaired.
+    pub repairs: bool,
     pub owner: Owner,
     pub route: Route,
     /// The same for a repeat of a write whose reply was lost, and different for any other.

@@ -13,7 +13,7 @@ use super::peering::Peering;
 use super::user_volumes::{Store, UserVolume};
 use super::{Kind, Wanted};
 use crate::clock::Time;
-use crate::cloud::{ClusterAt, Fault, Google, short_name};
+use crate::cloud::{ClusterAt, Fault, FaultClass, Google, short_name};
 use crate::record::{Class, Entry, Inventory, ResourceId, Retention};
 
 const YOURS: &str = "; Keelway never deletes it";
@@ -50,10 +50,10 @@ impl UserData {
         let (mut found, mut disks, mut instances) =
             (Self::default(), Vec::new(), Instances::default());
         if has(|store| matches!(store, Store::Disk(_) | Store::NamedDisk(_))) {
-            disks = disk::of_claims(google, &cluster.project).await?;
+            disks = unless_denied(disk::of_claims(google, &cluster.project).await)?;
         }
         if has(|store| matches!(store, Store::Filestore { .. })) {
-            instances = Instances::list(google, &cluster.project).await?;
+            instances = unless_denied(Instances::list(google, &cluster.project).await)?;
         }
         for volume in volumes {
             let claim = &volume.claim;
@@ -90,6 +90,14 @@ impl UserData {
             found.entries.insert(id, entry);
         }
         Ok(found)
+    }
+}
+
+/// Without the right to list them they are still protected, and named in the receipt.
+fn unless_denied<T: Default>(listed: Result<T, Fault>) -> Result<T, Fault> {
+    match listed {
+        Err(fault) if fault.class == FaultClass::Denied => Ok(T::default()),
+        listed => listed,
     }
 }
 

@@ -47,7 +47,7 @@ fn listed(shell: &Shell) -> Vec<String> {
 
 fn writes_during(cloud: &Cloud, work: impl FnOnce()) -> Vec<String> {
     let paths = cloud.writes_during(work).into_iter().map(|call| call.path);
-    paths.filter(|path| !path.ends_with("/ListBuckets")).collect()
+    paths.collect()
 }
 
 fn uploads(cloud: &Cloud) -> Vec<String> {
@@ -262,4 +262,16 @@ fn no_spec_may_name_the_bucket_of_its_projects_records() {
     let shell = Shell::new();
     let spec = with(json!({"storage": {"buckets": [{"name": BUCKET, "existing": true}]}}));
     shell.keelway(&["validate", shell.write("spec.json", spec)]).exits(2).says(&["records"]);
+}
+
+#[test]
+fn a_destroyed_namesake_in_the_bucket_does_not_pass_for_this_machines_deployment() {
+    let cloud = Cloud::embedded();
+    let (mine, theirs) = (machine(&cloud), machine(&cloud));
+    let mut local = network("net");
+    (local["network"], local["location"]) = (json!({"name": "elsewhere"}), json!("europe-west4"));
+    deploy_locally(&mine, &local);
+    deploy(&theirs, &network("net"), &[]);
+    theirs.json(&["destroy", "net", "--yes"]);
+    mine.keelway(&["destroy", "net", "--yes"]).exits(1).says(&["another acme-ml/net", "--state"]);
 }

@@ -41,7 +41,8 @@ fn a_new_or_changed_queue_is_probed_and_a_full_one_is_no_failure() {
     for name in ["one", "two"] {
         kube.run_job("minimal", name, json!({"memory": "20Gi"}), None);
     }
-    assert!(deploy(&sized(1)).is_empty(), "a probe could have had a job evicted");
+    let shrink = cloud.writes_during(|| drop(cloud.deploy(&sized(1), &["--allow-interrupt"])));
+    assert!(probes(shrink).is_empty(), "a probe could have had a job evicted");
 }
 
 pub fn a_broken_queue_fails_verify(cloud: &Cloud) {

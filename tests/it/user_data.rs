@@ -329,3 +329,14 @@ fn an_expiry_keeps_users_disks() {
     assert_eq!(status["phase"], "destroyed");
     assert!(cloud.has(&disk) && kept_for(&status["receipt"], &disk).is_some());
 }
+
+#[test]
+fn without_the_right_to_list_disks_a_destroy_still_ends_and_names_them() {
+    let cloud = Cloud::embedded();
+    cloud.deploy(&with(json!({})), &[]);
+    let disk = add_claim(&with_disk_class(&cloud, "minimal"), "default/data", "disk");
+    cloud.fault(json!({"deny": "compute.disks.list"}));
+    let receipt = destroy(&cloud, "minimal", &[]);
+    assert!(receipt["stillBilling"].to_string().contains(&disk), "{receipt:#}");
+    assert!(cloud.has(&disk) && !cloud.has("/clusters/minimal"));
+}

@@ -178,3 +178,17 @@ fn a_bucket_opened_to_the_public_or_another_team_is_closed_and_its_users_own_gra
     assert_eq!(repair(&cloud), fields.map(|field| format!("bucket/{bucket} {field}")));
     assert_eq!((cloud.inventory(), settings()), (before, private));
 }
+
+#[test]
+fn an_edit_leaves_a_member_that_a_deployment_in_another_store_needs() {
+    let (cloud, mut host) = (Cloud::embedded(), with(json!({"workspace": {}})));
+    cloud.deploy(&host, &[]);
+    let workspace = json!({"account": {"name": "minimal-workloads", "existing": true}});
+    let cluster = json!({"name": "minimal", "existing": true});
+    let guest = with(json!({"name": "guest", "cluster": cluster, "workspace": workspace}));
+    cloud.deploy(&guest, &["--state", "elsewhere"]);
+    host["cluster"] = json!({"maintenanceStart": "22:00"});
+    cloud.deploy(&host, &[]);
+    assert!(cloud.has("[guest/minimal-workloads]"));
+    cloud.keelway(&["drift", "minimal"]).exits(3).says(&["[guest/minimal-workloads]"]);
+}

@@ -2,7 +2,9 @@
 
 use crate::cli::colour::style;
 use crate::clock::{between, in_brief};
-use crate::record::{DestroyReceipt, Driver, Phase, Record, ResourceId, RevisionOutcome};
+use crate::record::{
+    Class, DestroyReceipt, Driver, Phase, Record, ResourceId, Retention, RevisionOutcome,
+};
 use crate::spec::printable::{field, one_line};
 use crate::stages::tensorboard::PROXY_CONFIG;
 
@@ -56,9 +58,19 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
     let kept: Vec<String> = record.kept().map(ToString::to_string).collect();
     if !kept.is_empty() && !record.phase.is_in_flight() {
         lines.push(format!("\nKept: {}", kept.join(", ")));
-        lines.push("A later deploy of this name that asks for them uses them again.".into());
-        if record.phase == Phase::Destroyed {
+        let data = record.inventory.values().filter(|entry| entry.class == Class::Kept);
+        if data.clone().any(|entry| entry.ties.guarded) {
+            lines.push("A later deploy of this name uses again what its spec names.".into());
+        }
+        let (yours, others): (Vec<_>, Vec<_>) = data.partition(|entry| {
+            matches!(entry.ties.retention, Retention::Retain | Retention::Unknown)
+        });
+        if record.phase == Phase::Destroyed && !others.is_empty() {
             lines.push(format!("To delete them: keelway destroy {key} --delete-data{flags}"));
+        }
+        if !yours.is_empty() {
+            let how = "gcloud compute disks delete, or gcloud filestore instances delete";
+            lines.push(format!("What Keelway never deletes is yours to remove: {how}"));
         }
     }
     lines.join("\n")

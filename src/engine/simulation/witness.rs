@@ -51,6 +51,7 @@ fn look_at(wanted: &Wanted) -> Call {
         spared: Vec::new(),
         purpose: Purpose::Remove,
         may_stop_jobs: false,
+        repairs: false,
         owner: specs::stranger(),
         route: Route::of(&Variant::Whole.spec().cluster),
         token: uuid::Uuid::nil(),

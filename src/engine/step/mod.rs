@@ -68,6 +68,7 @@ pub fn call(
         spared: record.choices.adopted.spared_volumes.clone(),
         purpose,
         may_stop_jobs: record.may_stop_jobs_of(id),
+        repairs: record.is_repair(),
         owner: Inputs::of(record).owner,
         route: Route::of(&record.spec().cluster),
         token: uuid::Builder::from_random_bytes(token).into_uuid(),

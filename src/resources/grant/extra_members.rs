@@ -51,7 +51,8 @@ impl ExtraMembers {
         on: Holder,
         allowed: Option<&AllowedMembers>,
     ) -> Result<Self, Fault> {
-        let Some(allowed) = allowed else { return Ok(Self::default()) };
+        // Someone may rely on them, such as a deployment in another store, so no edit takes them away.
+        let Some(allowed) = allowed.filter(|_| cx.call.repairs) else { return Ok(Self::default()) };
         let Some(policy) = on.policy(cx).await? else { return Ok(Self::default()) };
         let mut extra = BTreeSet::new();
         for binding in &policy.bindings {

@@ -26,8 +26,8 @@ use bucket::Buckets;
 use known::KnownProjects;
 use legacy::LegacyFolder;
 pub(super) use legacy::moved_to;
-use moving::Move;
 pub use moving::refuse_if_moved;
+use moving::{Clash, Move};
 
 /// The folders whose next part is a project. The other objects belong to the selected project.
 const BY_PROJECT: [&str; 3] = ["deployments", "revisions", "early-destroys"];
@@ -147,14 +147,14 @@ impl DefaultStore {
     pub async fn hidden(
         &self,
         project: Option<&ProjectId>,
-    ) -> Result<Vec<(Key, StoreError)>, StoreError> {
+    ) -> Result<Vec<(Key, Clash)>, StoreError> {
         let mut hidden = Vec::new();
         let projects = self.legacy.projects().await?;
         for project in projects.iter().filter(|each| project.is_none_or(|only| only == *each)) {
             for local in self.legacy.unmoved(project).await? {
                 let Some(bucket) = self.bucket_to_read(project).await? else { break };
                 let clash = Move::new(&self.legacy, &bucket).clash(&local).await?;
-                hidden.extend(clash.map(|clash| (local.record.key(), clash.error)));
+                hidden.extend(clash.map(|clash| (local.record.key(), clash)));
             }
         }
         Ok(hidden)

@@ -63,8 +63,8 @@ impl<'a> Move<'a> {
                 theirs.phase
             ),
             remedy: format!(
-                "`keelway status {key}{flag}` shows what it holds. If that still exists, destroy \
-                 it with the same flag; if it is gone, delete this file"
+                "`keelway status {key}{flag}` shows what it holds. If that still exists, change or \
+                 destroy it with the same flag; if it is gone, delete this file"
             ),
         };
         Ok(Some(Clash { error, blocks: !is_destroyed }))
@@ -122,7 +122,7 @@ impl<'a> Move<'a> {
 }
 
 /// For a record in a folder that was named. A backup of the old default folder has no pointers, so
-/// the project's bucket is asked. A caller who may not list buckets cannot have moved it.
+/// the project's bucket is asked. A caller who may not read it cannot have moved it.
 pub async fn refuse_if_moved(google: &Arc<Google>, record: &Record) -> Result<(), StoreError> {
     let was_in_default_folder =
         !record.place.contains("://") && Path::new(&record.place).ends_with("state");
@@ -135,7 +135,11 @@ pub async fn refuse_if_moved(google: &Arc<Google>, record: &Record) -> Result<()
         Ok(None) | Err(StoreError::Unusable { .. }) => return Ok(()),
         Err(error) => return Err(error),
     };
-    match stored(&bucket, record).await? {
+    let theirs = match stored(&bucket, record).await {
+        Err(StoreError::Unusable { .. }) => None,
+        theirs => theirs?,
+    };
+    match theirs {
         Some(theirs) if is_copy(&bucket, record, &theirs.record).await? => {
             Err(StoreError::Unusable {
                 place: format!("this copy of the record of {key}"),

@@ -54,7 +54,7 @@ impl Call {
         let verb = self.path.rsplit(['/', ':']).next().unwrap().to_lowercase();
         let reads = self.method == "GET"
             || (self.method == "POST" && verb.starts_with("get"))
-            || ["testiampermissions", "listobjects"].contains(&&*verb);
+            || ["testiampermissions", "listbuckets", "listobjects"].contains(&&*verb);
         let own = ["pubsub", "cloudtasks"].contains(&&*self.api) || self.path.contains("/upload/");
         !reads && !own && !self.path.ends_with(":generateIdToken")
     }
