@@ -9,11 +9,7 @@ use crate::resources::plugin::Plugin;
 use crate::resources::{Kind, Provider};
 use crate::stages::{Inputs, fabric, kueue};
 
-#[path = "names.rs"]
-mod names;
-
 pub async fn check(provider: &Provider, record: &Record, review: &mut Review) {
-    names::check(provider, record, review).await;
     let choices = review.choices.clone();
     let inputs = Inputs { choices: &choices, ..Inputs::of(record) };
     if let Some(version) = inputs.kueue_version() {

@@ -7,6 +7,7 @@ mod holdings;
 mod interruptions;
 mod location;
 mod machines;
+mod names;
 mod network;
 mod org_policy;
 mod permissions;
@@ -67,6 +68,7 @@ impl Checks for Provider {
                 location::check(&self.google, record, &mut review).await;
                 ray::check(record, &mut review);
                 teams::check(record, &mut review);
+                names::check(self, record, &mut review).await;
                 bundles::check(self, record, &mut review).await;
                 secrets::check(&self.google, record, &mut review).await;
             }
