@@ -197,6 +197,7 @@ fn revision_of(record: &Record, request: &Request, now: Time) -> Option<Revision
     let (intent, spec) = request.ask.revision_over(record.applied_spec())?;
     let is_destroy = matches!(intent, Intent::Destroy { .. });
     let failed = record.failed_destroy().filter(|_| is_destroy);
+    let is_repeat = failed.is_some() && *record.intent() == intent;
     Some(Revision {
         number: record.latest_revision().saturating_add(1),
         borrows: Some(if is_destroy { Default::default() } else { borrowed_by(record, &spec) }),
@@ -205,6 +206,7 @@ fn revision_of(record: &Record, request: &Request, now: Time) -> Option<Revision
         request: request.id.clone(),
         requested_by: request.sender.clone().unwrap_or_else(|| request.source.clone()),
         requested_at: now,
+        agreed_at: if is_repeat { record.revisions.current().agreed_at } else { now },
         earlier_tries: failed.map_or(0, |failed| failed.tries),
         outcome: None,
     })
@@ -326,6 +328,7 @@ fn unborn(spec: &Spec, request: &Request, now: Time) -> Record {
         request: request.id.clone(),
         requested_by: String::new(),
         requested_at: now,
+        agreed_at: now,
         borrows: None,
         earlier_tries: 0,
         outcome: None,

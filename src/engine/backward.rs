@@ -142,13 +142,13 @@ impl<'a> Backward<'a> {
 fn kept<'a>(record: &'a Record, going: &BTreeSet<ResourceId>) -> BTreeSet<&'a ResourceId> {
     let (mut kept, mut fresh) = (BTreeSet::new(), Vec::new());
     fresh.extend(record.needed_by.keys());
-    let requested_at = record.revisions.current().requested_at;
+    let agreed_at = record.revisions.current().agreed_at;
     for (id, entry) in &record.inventory {
         let is_kept = match record.retention(id) {
             Some(Retention::Retain | Retention::Unknown) => true,
             // No plan has shown what was made after the request.
             Some(Retention::Keep) if deletes_data(record) => {
-                entry.ties.created_at.is_some_and(|created_at| created_at > requested_at)
+                entry.ties.created_at.is_some_and(|created_at| created_at > agreed_at)
             }
             Some(Retention::Keep) => !record.replacing.contains(id),
             Some(Retention::Delete | Retention::Leave) | None => false,

@@ -75,6 +75,7 @@ fn from_format_1(mut stored: Value) -> Result<Record, serde_json::Error> {
         request: request.map_or(RequestId(String::new()), |request| request.id.clone()),
         requested_by: request.map(|request| request.source.clone()).unwrap_or_default(),
         requested_at: old.started_at,
+        agreed_at: old.started_at,
         borrows: None,
         earlier_tries: 0,
         outcome: None,
@@ -100,8 +101,16 @@ fn from_format_1(mut stored: Value) -> Result<Record, serde_json::Error> {
         old.requests.iter_mut().filter(own).for_each(|request| request.revision = Some(number));
         let requested_at = old.last_sent_at.unwrap_or(old.started_at);
         let (request, requested_by) = (id, source);
-        let waiting =
-            Revision { number, intent, spec, request, requested_by, requested_at, ..current };
+        let waiting = Revision {
+            number,
+            intent,
+            spec,
+            request,
+            requested_by,
+            requested_at,
+            agreed_at: requested_at,
+            ..current
+        };
         revisions.enqueue(waiting);
     }
     let deletion_protection = [revisions.current(), revisions.requested()]

@@ -53,6 +53,8 @@ pub struct Revision {
     pub request: RequestId,
     pub requested_by: String,
     pub requested_at: Time,
+    /// For a destroy that is tried again, when it was first asked for. Otherwise `requested_at`.
+    pub agreed_at: Time,
     /// Fingerprints of what the spec calls existing. None if format 1 recorded the revision.
     pub borrows: Option<BTreeSet<String>>,
     /// For a destroy: how many tries in a row failed before it.

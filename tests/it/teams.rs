@@ -87,7 +87,8 @@ fn teams_join_a_running_cluster_with_an_older_kueue_and_the_workspace_borrows() 
     let plan = cloud.json(&["plan", cloud.write("spec.json", &spec)]);
     assert!(actions(&plan).contains(&"create team/vision".to_owned()));
     assert_eq!(plan["interruptions"][0]["what"], "Job minimal/earlier", "it becomes a borrower");
-    cloud.deploy(&spec, &[]);
+    cloud.keelway(&["deploy", "spec.json", "--yes"]).exits(1).says(&["--allow-interrupt"]);
+    cloud.deploy(&spec, &["--allow-interrupt"]);
     cloud.assert_no_changes(&spec);
     let queue = kube.get("/apis/kueue.x-k8s.io/v1beta1/clusterqueues/minimal.vision").unwrap();
     assert_eq!(queue["spec"]["cohort"], "minimal");
@@ -151,7 +152,7 @@ fn a_teams_ray_cluster_that_waits_for_room_is_a_warning() {
         "spec": {"queueName": "main", "podSets": [{"name": "l4", "count": 8, "template": pod}]}});
     kube.change(Method::POST, &format!("{KUEUE}/namespaces/vision/workloads"), Some(&workload));
     spec["labels"] = json!({"edited": "yes"});
-    let status = cloud.deploy(&spec, &[]);
+    let status = cloud.deploy(&spec, &["--allow-interrupt"]);
     assert!(
         status["warnings"]
             .to_string()

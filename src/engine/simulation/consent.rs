@@ -147,6 +147,10 @@ fn a_destroy_that_an_outage_defeats_is_tried_again_ever_less_often_and_a_refused
             for _ in 0..6 {
                 let next = world.until(|record| record.revision() > failed.revision()).await;
                 pauses.push((next.started_at - failed.finished_at.unwrap()).num_minutes());
+                assert_eq!(
+                    next.revisions.current().agreed_at,
+                    failed.revisions.current().agreed_at
+                );
                 failed = world.ended().await;
             }
             assert_eq!(pauses, [5, 10, 20, 40, 60, 60]);
