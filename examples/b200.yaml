@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/spec.schema.json
-# B200s with RDMA: two nodes from a reservation or else Spot, and more for jobs that can wait.
+# B200s with RDMA: two Spot nodes, and more for jobs that can wait.
 apiVersion: keelway/v1
 name: b200
 project: acme-ml
@@ -10,7 +10,7 @@ nodePools:
     machineType: a4-highgpu-8g
     nodes: 2
     zones: [us-central1-b]
-    capacity: [{reservation: b200-block}, spot]
+    capacity: [spot]  # to try your reservation first: [{reservation: NAME}, spot]
   - name: burst
     machineType: a4-highgpu-8g
     nodes: {min: 0, max: 4}

@@ -270,6 +270,5 @@ fn the_accelerator_examples_deploy() {
     a_tpu_slice_takes_rays_workers_and_a_jobset(&cloud);
     let status = cloud.deploy(&spec("examples/b200.yaml"), &[]);
     assert_eq!(status["pools"]["b200"]["obtained"]["capacity"], "spot");
-    assert_eq!(status["pools"]["b200"]["attempts"][0]["outcome"], "skipped");
     assert_eq!(cloud.deploy(&spec("examples/h100.yaml"), &[])["outputs"]["cluster"]["gpus"], 16);
 }

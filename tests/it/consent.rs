@@ -368,6 +368,7 @@ fn a_reservation_that_can_never_serve_is_refused_and_a_full_one_falls_back() {
 
     let status = cloud.deploy(&pool(json!([{"reservation": "small"}, "spot"])), &[]);
     assert_eq!(status["pools"]["l4"]["obtained"]["capacity"], "spot");
+    assert_eq!(status["pools"]["l4"]["attempts"][0]["outcome"], "skipped");
 
     let mut larger = pool(json!([{"reservation": "small"}, "spot"]));
     larger["nodePools"][0]["machineType"] = json!("g2-standard-48");
