@@ -175,7 +175,17 @@ pub(super) async fn repair(
 ) -> Result<Exit, CliError> {
     check_run(session, RunArgs { yes: true, ..run }, out)?;
     let request = request(session, ask);
-    let plan = make_plan(session, &request).await?;
+    let mut plan = make_plan(session, &request).await?;
+    // `--reacquire` is consent to replace a pool, but says nothing of the work on it.
+    if let Ask::Deploy { consent, .. } = &request.ask
+        && is_new
+        && !consent.reacquire.is_empty()
+        && !consent.allow_interrupt
+    {
+        let work = plan.interruptions.iter().filter(|found| found.is_work);
+        plan.unconsented =
+            work.map(|found| Failure::of_stopping(&found.cause, &found.what)).collect();
+    }
     let interrupts = is_new && !plan.interruptions.is_empty();
     let asks = asks_about_work(&plan, run)
         || (interrupts && asks_first(run, out) && stdin().is_terminal());

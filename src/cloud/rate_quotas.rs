@@ -39,11 +39,14 @@ fn quota(api: Api, access: Access) -> Option<u32> {
 /// The lock is held while waiting, so that calls go in the order in which they came.
 type Queue = Arc<tokio::sync::Mutex<TokenBucket>>;
 
+/// A quota is for one project, API and kind of call.
+type QuotaKey = (String, Api, Access);
+
 pub struct RateQuotas {
     clock: Arc<dyn Clock>,
     window: Duration,
     /// Each with when it was last used.
-    queues: Mutex<HashMap<(String, Api, Access), (Queue, Time)>>,
+    queues: Mutex<HashMap<QuotaKey, (Queue, Time)>>,
 }
 
 #[derive(Clone)]

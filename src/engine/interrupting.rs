@@ -73,9 +73,7 @@ pub(super) fn unconsented(record: &Record, interruptions: &[Interruption]) -> Ve
             let more = stopped.split_off(MOST_NAMED).len();
             stopped.push(format!("and {more} more"));
         }
-        let reason = format!("the change would stop {}", stopped.join(", "));
-        let remedy = "let that finish, or consent with --allow-interrupt";
-        (!stopped.is_empty()).then(|| Failure::new(id, reason, remedy))
+        (!stopped.is_empty()).then(|| Failure::of_stopping(id, &stopped.join(", ")))
     };
     causes.into_iter().filter(|id| !record.may_stop_jobs_of(id)).filter_map(refusal).collect()
 }

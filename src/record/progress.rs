@@ -182,6 +182,12 @@ impl Failure {
         Self { resource, reason, remedy, check: None, need: None, have: None, may_pass: false }
     }
 
+    /// A change to `resource` would stop `work`, and nobody has agreed to that.
+    pub fn of_stopping(resource: &ResourceId, work: &str) -> Self {
+        let remedy = "let that finish, or consent with --allow-interrupt";
+        Self::new(resource, format!("the change would stop {work}"), remedy)
+    }
+
     /// On one line, without the remedy.
     pub fn in_brief(&self) -> String {
         format!("{}: {}", self.resource, self.reason_with_gap())

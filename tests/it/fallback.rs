@@ -82,7 +82,10 @@ fn a_stocked_out_pool_moves_with_its_rdma_network_and_stays_there_until_it_is_re
         .keelway(&["retry", "minimal", "--reacquire", "nope"])
         .exits(2)
         .says(&["name one of: gpu"]);
-    assert_eq!(story(&cloud.json(&["retry", "minimal", "--reacquire", "gpu"])), ["on-demand a"]);
+    kube.run_job("minimal", "train", json!({"nvidia.com/gpu": 8}), None);
+    let reacquire = ["retry", "minimal", "--reacquire", "gpu", "--allow-interrupt"];
+    cloud.keelway(&reacquire[..4]).exits(1).says(&["would stop Job minimal/train"]);
+    assert_eq!(story(&cloud.json(&reacquire)), ["on-demand a"]);
     assert_eq!(is_only_in('a'), 3);
     cloud.assert_no_changes(&spec);
     cloud.destroy("minimal");
