@@ -6,8 +6,8 @@ use std::ops::Bound;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
-    compute, container, dashboards, delivery, filestore, iam, long_running, peering, projects,
-    rate_quotas, registry, secrets, service_usage, storage, tasks,
+    compute, container, dashboards, delivery, filestore, iam, logging, long_running, peering,
+    projects, rate_quotas, registry, secrets, service_usage, storage, tasks,
 };
 use crate::faults::Faults;
 use crate::timeline::{Job, Time, Timeline};
@@ -41,6 +41,8 @@ pub struct World {
     pub filestore: filestore::Filestore,
     pub peerings: peering::Peerings,
     pub registry: registry::Registry,
+    #[serde(default)]
+    pub logging: logging::Logging,
     pub dashboards: dashboards::Dashboards,
     pub secrets: secrets::Secrets,
     pub long_running: long_running::Operations,
@@ -109,6 +111,7 @@ impl World {
             .chain(self.filestore.inventory())
             .chain(self.peerings.inventory())
             .chain(self.registry.inventory())
+            .chain(self.logging.inventory())
             .chain(self.dashboards.inventory())
             .chain(self.secrets.inventory())
             .chain(self.storage.inventory())

@@ -60,7 +60,7 @@ impl Cluster {
             };
         let (view, viewer) = watch::channel(Arc::new(view));
         let mut stand_ins =
-            StandIns::new(shared, backend.clone(), embedded, webhooks, viewer.clone());
+            StandIns::new(shared, dir, backend.clone(), embedded, webhooks, viewer.clone());
         stand_ins.prepare().await?;
         let mut tasks = JoinSet::new();
         tasks.spawn(stand_ins.run(wake.clone()));

@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use crate::cluster::{Cluster, Shared};
 use crate::manifests::Manifests;
 use crate::pki::Authority;
-use crate::real::Installation;
+use crate::real::{Controller, Installation};
 use crate::{ClusterView, Endpoints, FleetOptions, KubeMode};
 
 /// Locked while its cluster starts or stops, which leaves the others free to.
@@ -35,7 +35,7 @@ impl Fleet {
         let manifests = Arc::new(Manifests::load(options.upstream.as_deref())?);
         let installation = match options.mode {
             KubeMode::Embedded => None,
-            KubeMode::Real => Some(Installation::find(&options.dir)?),
+            KubeMode::Real => Some(Installation::find(&options.dir, options.upstream.is_some())?),
         };
         std::fs::create_dir_all(&options.dir)
             .with_context(|| format!("cannot create {}", options.dir.display()))?;
@@ -92,6 +92,13 @@ impl Fleet {
     /// A release bundle by file name, such as `kueue-v0.19.2.yaml`.
     pub fn bundle(&self, file: &str) -> Option<Bytes> {
         self.0.shared.manifests.bundle(file)
+    }
+
+    /// Each controller's program, and whether it runs in place of its stand-in.
+    pub fn controllers(&self) -> [(String, bool); 3] {
+        let found = self.0.shared.installation.as_ref().map(|found| &found.controllers);
+        let is_real = |controller| found.is_some_and(|found| found.contains_key(&controller));
+        Controller::ALL.map(|controller| (controller.program(), is_real(controller)))
     }
 
     /// The bundles that stand in for a default release, and so lack its published digest.

@@ -19,6 +19,7 @@ use crate::backend::Backend;
 use crate::error::{ApiResult, Reason, usual_refusal};
 use crate::permissions::{self, Needs};
 use crate::ray_jobs::ProxyCall;
+use crate::real::is_impersonation;
 use crate::{ClusterView, GoogleSide, KubeAccount, KubeCall, KubeFault, warden};
 
 /// The API server's own limit on a request.
@@ -126,6 +127,9 @@ impl Front {
             let user = account.map_or("rehearsal@example.com", |account| &account.user);
             Err(Reason::Forbidden.because(format!("forbidden: User {user:?} {cause}.")))
         };
+        if account.is_some() && head.headers.keys().any(is_impersonation) {
+            return refuse("cannot impersonate".to_owned());
+        }
         let Some(Needs { always, if_absent }) = needs else {
             return account.map_or(Ok(()), |_| refuse("cannot do that through IAM".to_owned()));
         };

@@ -66,8 +66,10 @@ pub fn needs(endpoint: Endpoint, head: &Parts, body: &[u8]) -> Option<Needs> {
 }
 
 fn resource(group: &str, plural: &str) -> Option<&'static str> {
-    let is_built_in = !group.contains('.')
-        || (group.ends_with(".k8s.io") && group != "gateway.networking.k8s.io");
+    // No permission of IAM's is known for admission policies, so they are taken for custom ones.
+    let is_built_in = (!group.contains('.') || group.ends_with(".k8s.io"))
+        && group != "gateway.networking.k8s.io"
+        && !plural.starts_with("validatingadmissionpolic");
     let is_googles = matches!(group, "cloud.google.com" | "networking.gke.io");
     let named = NAMED.split_whitespace().find(|name| name.eq_ignore_ascii_case(plural));
     named.filter(|_| is_built_in || is_googles).or((!is_built_in).then_some(CUSTOM))

@@ -55,6 +55,7 @@ pub const CSI_DRIVERS: Resource = v1("storage.k8s.io", "csidrivers", "CSIDriver"
 pub const DEPLOYMENTS: Resource = v1("apps", "deployments", "Deployment");
 pub const EVENTS: Resource = v1("", "events", "Event");
 pub const INGRESSES: Resource = v1("networking.k8s.io", "ingresses", "Ingress");
+pub const JOB_SETS: Resource = Resource::new("jobset.x-k8s.io", "v1alpha2", "jobsets", "JobSet");
 pub const JOBS: Resource = v1("batch", "jobs", "Job");
 pub const MUTATING_WEBHOOKS: Resource =
     v1(ADMISSION, "mutatingwebhookconfigurations", "MutatingWebhookConfiguration");

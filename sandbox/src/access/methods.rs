@@ -28,6 +28,8 @@ compute resourcePolicies compute.resourcePolicies
 compute routers compute.routers
 compute routes compute.routes
 compute subnetworks compute.subnetworks
+logging buckets logging.buckets
+logging sinks logging.sinks
 compute zones/*/operations compute.zoneOperations
 container clusters container.clusters
 container operations container.operations
@@ -76,6 +78,11 @@ iam POST *:getIamPolicy iam.serviceAccounts.getIamPolicy
 iam POST *:setIamPolicy iam.serviceAccounts.setIamPolicy
 iamcredentials POST *:generateAccessToken iam.serviceAccounts.getAccessToken
 iamcredentials POST *:generateIdToken iam.serviceAccounts.getOpenIdToken
+artifactregistry GET *:getIamPolicy artifactregistry.repositories.getIamPolicy
+artifactregistry POST *:setIamPolicy artifactregistry.repositories.setIamPolicy
+logging POST *:getIamPolicy logging.views.getIamPolicy
+logging POST *:setIamPolicy logging.views.setIamPolicy
+logging POST *:undelete logging.buckets.undelete
 iap POST *:getIamPolicy iap.webServices.getIamPolicy
 iap POST *:setIamPolicy iap.webServices.setIamPolicy
 pubsub POST Publish|*:publish pubsub.topics.publish

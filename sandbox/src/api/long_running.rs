@@ -41,7 +41,10 @@ pub fn start(world: &mut World, name: String, delay: Delay, work: Work) -> Resul
 pub fn finish(world: &mut World, name: String, work: Work) {
     let outcome = match work {
         Work::CreateRepository(repository) => world.registry.add(repository),
-        Work::DeleteRepository(name) => world.registry.remove(&name),
+        Work::DeleteRepository(name) => {
+            world.iam.drop_policy(&registry::full_name(&name));
+            world.registry.remove(&name)
+        }
         Work::Connect { network, ranges } => peering::connect(world, network, ranges),
         Work::Disconnect { network } => peering::disconnect(world, &network),
     };

@@ -8,6 +8,7 @@ pub mod delivery;
 pub mod filestore;
 pub mod iam;
 pub mod iap;
+pub mod logging;
 pub mod long_running;
 pub mod oauth;
 pub mod peering;
@@ -50,6 +51,7 @@ const PREFIXED: &[Api] = &[
     Api { name: "iam", routes: iam::ROUTES },
     Api { name: "iamcredentials", routes: credentials::ROUTES },
     Api { name: "iap", routes: iap::ROUTES },
+    Api { name: "logging", routes: logging::ROUTES },
     Api { name: "monitoring", routes: dashboards::ROUTES },
     Api { name: secrets::API, routes: secrets::ROUTES },
     Api { name: "servicenetworking", routes: peering::ROUTES },

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::iam::policy::{self, SetPolicyRequest};
 use super::long_running::{self, Work};
 use crate::catalog::locations;
 use crate::timeline::Delay;
@@ -17,8 +18,13 @@ use crate::world::World;
 /// Google takes either spelling, and Terraform's provider uses the second.
 const ID_PARAMETER: &[&str] = &["repositoryId", "repository_id"];
 
+const POLICY_VERSION: &str = "options.requestedPolicyVersion";
+
 pub const ROUTES: &[Route] = &[
     Route::new("POST /v1/projects/*/locations/*/repositories", create).query(ID_PARAMETER),
+    Route::new("GET /v1/projects/*/locations/*/repositories/*:getIamPolicy", get_policy)
+        .query(&[POLICY_VERSION]),
+    Route::new("POST /v1/projects/*/locations/*/repositories/*:setIamPolicy", set_policy),
     Route::new("GET /v1/projects/*/locations/*/repositories/*", get),
     Route::new("PATCH /v1/projects/*/locations/*/repositories/*", patch).query(&["updateMask"]),
     Route::new("DELETE /v1/projects/*/locations/*/repositories/*", delete),
@@ -54,7 +60,7 @@ fn not_found() -> ApiError {
 
 impl Registry {
     pub fn inventory(&self) -> impl Iterator<Item = String> {
-        self.repositories.keys().map(|name| format!("//artifactregistry.googleapis.com/{name}"))
+        self.repositories.keys().map(|name| full_name(name))
     }
 
     fn require_free(&self, name: &str) -> Result<()> {
@@ -79,6 +85,22 @@ impl Registry {
         let name = format!("{}/repositories/{id}", parent_in(call));
         self.repositories.get_mut(&name).ok_or_else(not_found)
     }
+}
+
+pub fn full_name(name: &str) -> String {
+    format!("//artifactregistry.googleapis.com/{name}")
+}
+
+fn get_policy(world: &mut World, call: &mut Call) -> Result<Reply> {
+    let resource = full_name(&world.registry.find(call)?.name);
+    let version = call.query_all(POLICY_VERSION).next().and_then(|text| text.parse().ok());
+    reply(policy::read(world, &resource, version.unwrap_or(0))?)
+}
+
+fn set_policy(world: &mut World, call: &mut Call) -> Result<Reply> {
+    let request: SetPolicyRequest = call.json()?;
+    let resource = full_name(&world.registry.find(call)?.name);
+    reply(request.write(world, &resource)?)
 }
 
 fn parent_in(call: &Call) -> String {

@@ -30,7 +30,7 @@ const BY_SERVICE: &[(&str, &str)] = &[
          workloadIdentityUser",
     ),
     ("iap", "admin httpsResourceAccessor"),
-    ("logging", "admin logWriter viewer"),
+    ("logging", "admin logWriter viewAccessor viewer"),
     ("monitoring", "admin dashboardEditor editor metricWriter viewer"),
     ("pubsub", "admin editor publisher subscriber viewer"),
     ("resourcemanager", "projectIamAdmin"),

@@ -47,6 +47,7 @@ const GCLOUD_PATHS: &[(&str, &str)] = &[
     ("IAM", "iam/"),
     ("IAMCREDENTIALS", "iamcredentials/"),
     ("IAP", "iap/"),
+    ("LOGGING", "logging/"),
     ("MONITORING", "monitoring/"),
     ("PUBSUB", "pubsub/"),
     ("SECRETMANAGER", "secretmanager/"),

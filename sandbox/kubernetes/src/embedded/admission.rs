@@ -112,7 +112,9 @@ impl Server {
                 (Err(error), _) if webhook["failurePolicy"] != "Ignore" => {
                     return Err(Reason::InternalError.because(format!("Internal error occurred: failed calling webhook {name}: failed to call webhook: {error}")));
                 }
-                (Ok(()), Some(_)) if phase == Phase::Mutating => kueue::mutate(new),
+                (Ok(()), Some(_)) if phase == Phase::Mutating => {
+                    kueue::mutate(new, &target.namespace, &self.webhooks)
+                }
                 (Ok(()), Some(release)) => kueue::validate(new, release).map_err(|problems| {
                     Reason::Forbidden
                         .because(format!("admission webhook {name} denied the request: {problems}"))

@@ -26,6 +26,8 @@ const BUILT_IN: &str = "\
 - Service services namespaced status svc
 - ServiceAccount serviceaccounts namespaced - sa
 admissionregistration.k8s.io MutatingWebhookConfiguration mutatingwebhookconfigurations cluster -
+admissionregistration.k8s.io ValidatingAdmissionPolicy validatingadmissionpolicies cluster status
+admissionregistration.k8s.io ValidatingAdmissionPolicyBinding validatingadmissionpolicybindings cluster -
 admissionregistration.k8s.io ValidatingWebhookConfiguration validatingwebhookconfigurations cluster -
 apiextensions.k8s.io CustomResourceDefinition customresourcedefinitions cluster status crd crds
 apiregistration.k8s.io APIService apiservices cluster status

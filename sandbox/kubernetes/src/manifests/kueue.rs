@@ -114,6 +114,7 @@ fn webhooks(phase: &str, verb: &str, stored: &str) -> Value {
         ("", "v1", "pod"),
         ("apps", "v1", "deployment"),
         ("batch", "v1", "job"),
+        ("jobset.x-k8s.io", "v1alpha2", "jobset"),
         ("ray.io", "v1", "raycluster"),
         (KUEUE_GROUP, stored, "clusterqueue"),
         (KUEUE_GROUP, stored, "resourceflavor"),

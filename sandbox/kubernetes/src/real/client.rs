@@ -81,6 +81,11 @@ impl Client {
     }
 }
 
+/// As `kubectl --as` sends, which is how a test acts as a team's member.
+pub fn is_impersonation(header: &http::HeaderName) -> bool {
+    header.as_str().starts_with("impersonate-")
+}
+
 #[async_trait]
 impl Backend for Client {
     async fn serve(&self, head: &Parts, body: Bytes) -> ApiResult<Response> {
@@ -88,11 +93,9 @@ impl Backend for Client {
             head.method.clone(),
             head.uri.path_and_query().map_or("/", |path| path.as_str()),
         );
-        for (name, value) in head
-            .headers
-            .iter()
-            .filter(|(name, _)| [ACCEPT, CONTENT_TYPE, USER_AGENT].contains(name))
-        {
+        for (name, value) in head.headers.iter().filter(|(name, _)| {
+            [ACCEPT, CONTENT_TYPE, USER_AGENT].contains(name) || is_impersonation(name)
+        }) {
             request = request.header(name, value);
         }
         let answer = request.body(body).send().await.map_err(unreachable)?;

@@ -11,11 +11,13 @@ use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::process::{Process, free_ports};
+use super::{Controller, Programs};
 
 pub struct Installation {
     pub apiserver: PathBuf,
     pub controller_manager: PathBuf,
     pub scheduler: PathBuf,
+    pub controllers: Programs,
     etcd: PathBuf,
     dir: PathBuf,
     /// With its URL. Started for the first cluster that needs it.
@@ -23,7 +25,8 @@ pub struct Installation {
 }
 
 impl Installation {
-    pub fn find(dir: &Path) -> anyhow::Result<Self> {
+    /// The real controllers need their own bundles and CRDs.
+    pub fn find(dir: &Path, has_upstream: bool) -> anyhow::Result<Self> {
         let mut missing = Vec::new();
         let [etcd, apiserver, controller_manager, scheduler] =
             ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"].map(|name| {
@@ -38,7 +41,11 @@ impl Installation {
              `micromamba create -p DIR -c conda-forge kubernetes-server etcd` and add DIR/bin to PATH, or use the embedded API",
             missing.join(", ")
         );
+        let controllers = Controller::ALL.into_iter().filter(|_| has_upstream);
         Ok(Self {
+            controllers: controllers
+                .filter_map(|controller| Some((controller, on_path(&controller.program())?)))
+                .collect(),
             apiserver,
             controller_manager,
             scheduler,

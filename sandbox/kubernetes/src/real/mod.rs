@@ -4,8 +4,11 @@
 mod client;
 mod control_plane;
 mod installation;
+mod managers;
 mod process;
 mod tunnel;
 
+pub use client::is_impersonation;
 pub use control_plane::ControlPlane;
 pub use installation::Installation;
+pub use managers::{Controller, Managers, Programs};

@@ -88,6 +88,10 @@ impl Process {
         Ok(())
     }
 
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.supervisor.try_wait(), Ok(None))
+    }
+
     pub async fn stop(mut self) {
         drop(self.lifeline);
         if let Err(error) = self.supervisor.wait().await {

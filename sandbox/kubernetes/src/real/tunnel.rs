@@ -25,7 +25,7 @@ use tokio_rustls::server::TlsStream;
 use crate::error::Reason;
 use crate::object::Object;
 use crate::tls;
-use crate::webhooks::{Operator, Webhooks, kueue};
+use crate::webhooks::{Operator, Server, Webhooks, kueue};
 
 const LONGEST_HEAD: usize = 4096;
 
@@ -52,11 +52,13 @@ async fn connect(
         head.push(stream.read_u8().await?);
     }
     // CONNECT 127.96.0.7:443 HTTP/1.1
-    if !String::from_utf8_lossy(&head)
-        .split([' ', ':'])
-        .nth(1)
-        .is_some_and(|ip| webhooks.answers_at(ip))
-    {
+    let head = String::from_utf8_lossy(&head);
+    let server = head.split([' ', ':']).nth(1).and_then(|ip| webhooks.server_at(ip));
+    let manager = match server {
+        Some(Server::Manager(port)) => TcpStream::connect(("127.0.0.1", port)).await.ok(),
+        _ => None,
+    };
+    if server != Some(Server::StandIn) && manager.is_none() {
         // The API server ends its error with this status line.
         stream
             .write_all(b"HTTP/1.1 503 connect: connection refused\r\nContent-Length: 0\r\n\r\n")
@@ -66,6 +68,10 @@ async fn connect(
     }
     stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
     stream.flush().await?;
+    if let Some(mut manager) = manager {
+        tokio::spawn(async move { tokio::io::copy_bidirectional(&mut stream, &mut manager).await });
+        return Err(io::Error::other("the real controller has this connection"));
+    }
     acceptor.accept(stream).await
 }
 
@@ -99,7 +105,10 @@ async fn review(
     let mut response = json!({"allowed": true});
     if webhook.starts_with("mutate") {
         let mut mutated = object.clone();
-        kueue::mutate(&mut mutated);
+        if review.text("/request/operation") != "CREATE" {
+            return answer(&review, response);
+        }
+        kueue::mutate(&mut mutated, review.text("/request/namespace"), &webhooks);
         let changed = mutated.entries("").filter(|(key, value)| object[key] != **value);
         let patch: Value = changed
             .map(|(key, value)| json!({"op": "add", "path": format!("/{key}"), "value": value}))

@@ -9,8 +9,23 @@ use super::fit;
 use crate::object::Object;
 use crate::quantity;
 
-/// In thousandths, by flavour and resource.
-type Usage = BTreeMap<(String, String), i128>;
+/// In thousandths, by ClusterQueue, flavour and resource.
+type Usage = BTreeMap<[String; 3], i128>;
+
+/// A workload that has no quota yet, and where it looks for some.
+pub struct Request<'a> {
+    pub workload: &'a Value,
+    pub queue: &'a Value,
+    pub cohort: &'a [Arc<Value>],
+    pub flavors: &'a [Arc<Value>],
+    pub transformations: &'a [Value],
+}
+
+pub struct Fit {
+    pub assignments: Vec<Value>,
+    /// In any resource, even one of which it takes nothing.
+    pub borrows: bool,
+}
 
 /// The queues whose unused quota `queue` may take, with itself.
 pub fn cohort(queue: &Value, mut all: Vec<Arc<Value>>) -> Vec<Arc<Value>> {
@@ -22,80 +37,125 @@ pub fn cohort(queue: &Value, mut all: Vec<Arc<Value>>) -> Vec<Arc<Value>> {
     all
 }
 
-fn nominal(cohort: &[Arc<Value>], flavor: &str, resource: &str) -> i128 {
-    let groups = cohort.iter().flat_map(|queue| queue.items("/spec/resourceGroups"));
-    let quotas = groups.flat_map(|group| group.items("/flavors")).filter(|it| it["name"] == flavor);
-    let own = quotas.flat_map(|it| it.items("/resources")).filter(|it| it["name"] == resource);
-    own.map(|it| quantity::amount(&it["nominalQuota"])).fold(0, i128::saturating_add)
+fn nominal(queue: &Value, flavor: &str, resource: &str) -> i128 {
+    let quotas =
+        queue.items("/spec/resourceGroups").iter().flat_map(|group| group.items("/flavors"));
+    let quotas =
+        quotas.filter(|quota| quota["name"] == flavor).flat_map(|quota| quota.items("/resources"));
+    let own = quotas.filter(|quota| quota["name"] == resource);
+    own.map(|quota| quantity::amount(&quota["nominalQuota"])).fold(0, i128::saturating_add)
 }
 
-/// The `podSetAssignments`, or why the workload does not fit beside those that hold quota.
-pub fn assign<'a>(
-    workload: &Value,
-    queue: &Value,
-    cohort: &[Arc<Value>],
-    flavors: &[Arc<Value>],
-    holders: impl Iterator<Item = &'a Arc<Value>>,
-) -> Result<Vec<Value>, String> {
-    let mut usage = Usage::new();
-    for held in holders.flat_map(|holder| holder.items("/status/admission/podSetAssignments")) {
-        charge(&mut usage, held);
-    }
-    let each = |set: &Value| {
-        let assignment = assign_set(set, queue, cohort, flavors, &usage).map_err(|cause| {
-            format!("couldn't assign flavors to pod set {}: {cause}", set.text("/name"))
-        })?;
-        charge(&mut usage, &assignment);
-        Ok(assignment)
-    };
-    workload.items("/spec/podSets").iter().map(each).collect()
+fn used(usage: &Usage, queue: &Value, flavor: &str, resource: &str) -> i128 {
+    usage.get(&[queue.name(), flavor, resource].map(str::to_owned)).copied().unwrap_or(0)
 }
 
-fn charge(usage: &mut Usage, assignment: &Value) {
+fn charge(usage: &mut Usage, queue: &str, assignment: &Value) {
     for (resource, flavor) in assignment.entries("/flavors") {
-        let used = usage.entry((flavor.text("").to_owned(), resource.clone())).or_default();
+        let used = usage.entry([queue, flavor.text(""), resource].map(str::to_owned)).or_default();
         *used = used.saturating_add(quantity::amount(&assignment["resourceUsage"][resource]));
     }
 }
 
-fn assign_set(
-    set: &Value,
-    queue: &Value,
-    cohort: &[Arc<Value>],
-    flavors: &[Arc<Value>],
-    usage: &Usage,
-) -> Result<Value, String> {
-    let (pod, count) = (&set["template"], set["count"].as_u64().unwrap_or(1));
-    let groups = queue.items("/spec/resourceGroups");
-    let covered = |name: &str| groups.iter().any(|group| group.lists("/coveredResources", name));
-    let mut asked = fit::requests(pod);
-    asked.retain(|name, amount| *amount > 0 && (*name != "pods" || covered(name)));
-    if let Some(name) = asked.keys().find(|name| !covered(name)) {
-        return Err(format!("resource {name} unavailable in ClusterQueue"));
-    }
-    let mut assignment = json!({"name": set["name"], "count": count});
-    for group in groups {
-        let wanted: Vec<_> = (asked.iter())
-            .filter(|(name, _)| group.lists("/coveredResources", name))
-            .map(|(name, each)| (*name, each.saturating_mul(count.into())))
-            .collect();
-        if wanted.is_empty() {
-            continue;
-        }
-        let mut obstacles = Vec::new();
-        let chosen = group.items("/flavors").iter().find(|quota| {
-            let flavor = flavors.iter().find(|each| each.name() == quota.text("/name"));
-            let found = flavor.and_then(|flavor| mismatch(pod, flavor));
-            let found = found.or_else(|| shortage(quota.text("/name"), cohort, &wanted, usage));
-            found.map(|obstacle| obstacles.push(obstacle)).is_none()
-        });
-        let chosen = chosen.ok_or_else(|| obstacles.join(", "))?;
-        for (name, amount) in wanted {
-            *assignment.member("flavors").member(name) = chosen["name"].clone();
-            *assignment.member("resourceUsage").member(name) = printed(name, amount);
+fn usage_of(holders: &[&Value]) -> Usage {
+    let mut usage = Usage::new();
+    for holder in holders {
+        for held in holder.items("/status/admission/podSetAssignments") {
+            charge(&mut usage, holder.text("/status/admission/clusterQueue"), held);
         }
     }
-    Ok(assignment)
+    usage
+}
+
+impl Request<'_> {
+    /// Or why the workload does not fit beside those that hold quota.
+    pub fn assign(&self, holders: &[&Value]) -> Result<Fit, String> {
+        let (mut usage, mut fit) =
+            (usage_of(holders), Fit { assignments: Vec::new(), borrows: false });
+        for set in self.workload.items("/spec/podSets") {
+            let (assignment, borrows) = self.assign_set(set, &usage).map_err(|cause| {
+                format!("couldn't assign flavors to pod set {}: {cause}", set.text("/name"))
+            })?;
+            charge(&mut usage, self.queue.name(), &assignment);
+            fit.assignments.push(assignment);
+            fit.borrows |= borrows;
+        }
+        Ok(fit)
+    }
+
+    /// Whether its queue is over its own quota in something that it holds.
+    pub fn is_borrower(&self, holder: &Value, holders: &[&Value]) -> bool {
+        let usage = usage_of(holders);
+        usage_of(&[holder]).iter().any(|(key @ [queue, flavor, resource], amount)| {
+            let own = self.cohort.iter().filter(|peer| peer.name() == queue);
+            *amount > 0
+                && usage.get(key) > Some(&own.map(|own| nominal(own, flavor, resource)).sum())
+        })
+    }
+
+    /// What one pod counts as. Outputs add up, and a sum below zero is zero.
+    fn transformed(&self, pod: &Value) -> BTreeMap<String, i128> {
+        let (mut kept, mut made) = (BTreeMap::new(), BTreeMap::<String, i128>::new());
+        for (name, amount) in fit::requests(pod) {
+            let rule = self.transformations.iter().find(|rule| rule["input"] == name);
+            for (output, factor) in rule.iter().flat_map(|rule| rule.entries("/outputs")) {
+                let sum = made.entry(output.clone()).or_default();
+                *sum = sum.saturating_add(amount.saturating_mul(quantity::amount(factor)) / 1000);
+            }
+            if amount > 0 && rule.is_none_or(|rule| rule["strategy"] != "Replace") {
+                kept.insert(name.to_owned(), amount);
+            }
+        }
+        for (name, amount) in made {
+            *kept.entry(name).or_default() += amount.max(0);
+        }
+        kept
+    }
+
+    fn assign_set(&self, set: &Value, usage: &Usage) -> Result<(Value, bool), String> {
+        let (pod, count) = (&set["template"], set["count"].as_u64().unwrap_or(1));
+        let groups = self.queue.items("/spec/resourceGroups");
+        let covered =
+            |name: &str| groups.iter().any(|group| group.lists("/coveredResources", name));
+        let mut asked = self.transformed(pod);
+        asked.retain(|name, amount| covered(name) || (*amount > 0 && name != "pods"));
+        if let Some(name) = asked.keys().find(|name| !covered(name)) {
+            return Err(format!("resource {name} unavailable in ClusterQueue"));
+        }
+        let looks_further =
+            self.queue.text("/spec/flavorFungibility/whenCanBorrow") == "TryNextFlavor";
+        let (mut assignment, mut borrows) = (json!({"name": set["name"], "count": count}), false);
+        for group in groups {
+            let wanted: Vec<_> = (asked.iter())
+                .filter(|(name, _)| group.lists("/coveredResources", name))
+                .map(|(name, each)| (name.as_str(), each.saturating_mul(count.into())))
+                .collect();
+            if wanted.is_empty() {
+                continue;
+            }
+            let (mut obstacles, mut fitting) = (Vec::new(), Vec::new());
+            for name in group.items("/flavors").iter().map(|quota| quota.text("/name")) {
+                let flavor = self.flavors.iter().find(|each| each.name() == name);
+                let found = flavor.and_then(|flavor| mismatch(pod, flavor));
+                let is_over = |(resource, amount): &(&str, i128)| {
+                    used(usage, self.queue, name, resource) + amount
+                        > nominal(self.queue, name, resource)
+                };
+                match found.or_else(|| shortage(name, self.cohort, &wanted, usage)) {
+                    Some(obstacle) => obstacles.push(obstacle),
+                    None => fitting.push((name, wanted.iter().any(is_over))),
+                }
+            }
+            let best = fitting.into_iter().min_by_key(|(_, borrows)| *borrows && looks_further);
+            let (chosen, is_borrowed) = best.ok_or_else(|| obstacles.join(", "))?;
+            borrows |= is_borrowed;
+            for (name, amount) in wanted {
+                *assignment.member("flavors").member(name) = chosen.into();
+                *assignment.member("resourceUsage").member(name) = printed(name, amount);
+            }
+        }
+        Ok((assignment, borrows))
+    }
 }
 
 /// Only the labels that the flavour has are compared.
@@ -122,15 +182,15 @@ fn shortage(
     usage: &Usage,
 ) -> Option<String> {
     wanted.iter().find_map(|&(name, amount)| {
-        let nominal = nominal(cohort, flavor, name);
-        let used = usage.get(&(flavor.to_owned(), name.to_owned())).copied().unwrap_or(0);
+        let nominal: i128 = cohort.iter().map(|queue| nominal(queue, flavor, name)).sum();
+        let used: i128 = cohort.iter().map(|queue| used(usage, queue, flavor, name)).sum();
         let lacking = amount.saturating_add(used).saturating_sub(nominal);
         if amount > nominal {
             return Some(format!(
                 "insufficient quota for {name} in flavor {flavor}, request > maximum capacity"
             ));
         }
-        (lacking > 0).then(|| {
+        (lacking > 0 && amount > 0).then(|| {
             let more = printed(name, lacking);
             format!(
                 "insufficient unused quota for {name} in flavor {flavor}, {} more needed",

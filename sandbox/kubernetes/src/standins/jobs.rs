@@ -1,4 +1,4 @@
-//! Jobs, for the embedded server. Their pods run until they are deleted.
+//! Jobs, for the embedded server. Their pods run until they are deleted, or someone marks them as ended.
 
 use serde_json::{Value, json};
 
@@ -30,6 +30,14 @@ pub async fn run(pass: &mut Pass<'_>) -> ApiResult<()> {
         let wanted = if stopped { 0 } else { width(&job) as usize };
         let mut active = pass.list(PODS).await?;
         active.retain(|pod| pod.owned_by(job.uid()) && !pod.deleting());
+        if !stopped
+            && !active.is_empty()
+            && active.iter().all(|pod| pod.text("/status/phase") == "Succeeded")
+        {
+            let conditions = [job.next_condition("Complete", true, "CompletionsReached", "")];
+            pass.set_status(JOBS, &job, json!({"conditions": conditions})).await;
+            continue;
+        }
         for pod in active.iter().skip(wanted) {
             pass.delete(PODS, pod).await;
         }

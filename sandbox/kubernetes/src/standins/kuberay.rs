@@ -27,6 +27,9 @@ struct Group<'a> {
     name: &'a str,
     template: &'a Value,
     pods: usize,
+    /// Pods beyond this many are deleted, and so are those that are named.
+    most: usize,
+    named: &'a [Value],
 }
 
 pub async fn run(pass: &mut Pass<'_>) -> ApiResult<()> {
@@ -84,22 +87,25 @@ fn groups(cluster: &Value) -> Vec<Group<'_>> {
         name: HEAD_GROUP,
         template: cluster.at("/spec/headGroupSpec/template"),
         pods: running.into(),
+        most: running.into(),
+        named: &[],
     };
     let workers = cluster.items("/spec/workerGroupSpecs").iter().map(|group| {
-        let replicas = group
-            .count("/replicas")
-            .max(group.count("/minReplicas"))
-            .min(group["maxReplicas"].as_u64().unwrap_or(u64::MAX));
-        let pods = if running && group["suspend"] != true {
-            replicas.saturating_mul(group.count("/numOfHosts").max(1))
-        } else {
-            0
+        let most = group["maxReplicas"].as_u64().unwrap_or(u64::MAX);
+        let replicas = group.count("/replicas").max(group.count("/minReplicas")).min(most);
+        let runs = running && group["suspend"] != true;
+        let pods = |replicas: u64| {
+            replicas.saturating_mul(group.count("/numOfHosts").max(1) * u64::from(runs)) as usize
         };
+        // With an autoscaler, fewer replicas alone end no pod. It would enforce the maximum.
+        let autoscales = cluster.at("/spec/enableInTreeAutoscaling") == true;
         Group {
             role: Role::Worker,
             name: group.text("/groupName"),
             template: &group["template"],
-            pods: pods as usize,
+            pods: pods(replicas),
+            most: pods(if autoscales { most } else { replicas }),
+            named: group.items("/scaleStrategy/workersToDelete"),
         }
     });
     [head].into_iter().chain(workers).collect()
@@ -118,8 +124,10 @@ async fn reconcile(pass: &mut Pass<'_>, cluster: &Value) -> ApiResult<()> {
     for group in &groups {
         let members: Vec<_> =
             owned.iter().filter(|pod| pod.label(GROUP) == Some(group.name)).collect();
-        for pod in members.iter().skip(group.pods) {
-            pass.delete(PODS, pod).await;
+        for (place, pod) in members.iter().enumerate() {
+            if place >= group.most || group.named.iter().any(|name| name == pod.name()) {
+                pass.delete(PODS, pod).await;
+            }
         }
         for _ in members.len()..group.pods {
             if let Some(message) = pass.create(PODS, pod(cluster, group)).await {
@@ -171,7 +179,8 @@ fn pod(cluster: &Value, group: &Group) -> Value {
             .pointer("/spec/autoscalerOptions/resources")
             .cloned()
             .unwrap_or(json!({"requests": size, "limits": size}));
-        let sidecar = json!({"name": "autoscaler", "image": pod["spec"]["containers"][0]["image"], "resources": resources});
+        let sidecar = json!({"name": "autoscaler", "image": pod["spec"]["containers"][0]["image"], "resources": resources,
+            "securityContext": cluster.at("/spec/autoscalerOptions/securityContext")});
         pod.push("/spec/containers", sidecar);
     }
     pod

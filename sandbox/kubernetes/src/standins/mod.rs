@@ -23,12 +23,15 @@ mod nodes;
 mod operators;
 mod pass;
 mod pods;
+mod preemption;
+mod queued;
 mod queues;
 mod scheduler;
 mod services;
 mod timers;
 mod workloads;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,6 +44,7 @@ use crate::cluster::Shared;
 use crate::embedded::Embedded;
 use crate::error::ApiResult;
 use crate::manifests::Manifests;
+use crate::real::{Controller, Managers};
 use crate::webhooks::Webhooks;
 use crate::{Attachments, ClusterView, GoogleSide};
 
@@ -55,6 +59,7 @@ pub struct StandIns {
     manifests: Arc<Manifests>,
     webhooks: Arc<Webhooks>,
     view: watch::Receiver<Arc<ClusterView>>,
+    managers: Managers,
     timers: Timers,
     orders: filestore::Orders,
     /// As Google was last told.
@@ -64,12 +69,15 @@ pub struct StandIns {
 impl StandIns {
     pub fn new(
         shared: &Shared,
+        dir: &Path,
         backend: Arc<dyn Backend>,
         embedded: Option<Embedded>,
         webhooks: Arc<Webhooks>,
         view: watch::Receiver<Arc<ClusterView>>,
     ) -> Self {
+        let programs = shared.installation.as_ref().map(|found| found.controllers.clone());
         Self {
+            managers: Managers::new(programs.unwrap_or_default(), dir),
             backend,
             embedded,
             google: shared.options.google.clone(),
@@ -89,7 +97,7 @@ impl StandIns {
         addons::define_gke(pass, &self.manifests).await?;
         addons::storage(pass).await?;
         nodes::run(pass).await?;
-        operators::resume(pass, &self.webhooks).await?;
+        operators::resume(pass, &self.webhooks, &mut self.managers).await?;
         match &self.embedded {
             Some(server) => lifecycle::prepare(pass, server).await,
             None => Ok(()),
@@ -113,10 +121,13 @@ impl StandIns {
         let mut outcomes = vec![
             nodes::run(pass).await,
             addons::storage(pass).await,
-            operators::run(pass, &self.webhooks, &*self.google).await,
+            operators::run(pass, &self.webhooks, &mut self.managers, &*self.google).await,
             queues::run(pass, &self.webhooks).await,
             workloads::run(pass, &self.webhooks).await,
-            kuberay::run(pass).await,
+            match self.managers.has(Controller::KubeRay) {
+                true => operators::run_kuberay(pass, &mut self.managers, &self.manifests).await,
+                false => kuberay::run(pass).await,
+            },
             networks::run(pass).await,
             ingress::run(pass, &*self.google).await,
             services::run(pass, &*self.google).await,

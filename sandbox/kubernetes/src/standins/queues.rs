@@ -10,7 +10,7 @@ use crate::error::ApiResult;
 use crate::object::Object;
 use crate::resource::{KUEUE_GROUP, Resource};
 use crate::webhooks::kueue::IN_USE;
-use crate::webhooks::{Operator, Release, Webhooks};
+use crate::webhooks::{Release, Serving, Webhooks};
 
 /// Why a queue is not active: a reason and a message.
 type Inactive = (&'static str, String);
@@ -24,6 +24,7 @@ pub struct Kinds {
     pub cluster_queue: Resource,
     pub local_queue: Resource,
     pub workload: Resource,
+    pub priority: Resource,
 }
 
 impl Kinds {
@@ -37,12 +38,13 @@ impl Kinds {
             cluster_queue: resource("clusterqueues", "ClusterQueue"),
             local_queue: resource("localqueues", "LocalQueue"),
             workload: resource("workloads", "Workload"),
+            priority: resource("workloadpriorityclasses", "WorkloadPriorityClass"),
         }
     }
 }
 
 pub async fn run(pass: &mut Pass<'_>, webhooks: &Webhooks) -> ApiResult<()> {
-    let Some(release) = webhooks.release(Operator::Kueue) else {
+    let Some(Serving { release, .. }) = webhooks.kueue_stand_in() else {
         return Ok(());
     };
     let kinds = Kinds::of(release);
@@ -51,6 +53,8 @@ pub async fn run(pass: &mut Pass<'_>, webhooks: &Webhooks) -> ApiResult<()> {
     let (locals, mut workloads) =
         (pass.list(kinds.local_queue).await?, pass.list(kinds.workload).await?);
     workloads.retain(|workload| !workload.holds("Finished"));
+    let defaults = locals.iter().filter(|queue| queue.name() == "default");
+    *webhooks.default_queues() = defaults.map(|queue| queue.namespace().to_owned()).collect();
     for queue in pass.list(kinds.cluster_queue).await? {
         let in_use = workloads.iter().any(|workload| holds_quota(workload, queue.name()));
         pass.set_finalizer(kinds.cluster_queue, &queue, IN_USE, in_use || !queue.deleting()).await;

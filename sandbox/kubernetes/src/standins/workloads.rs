@@ -1,44 +1,53 @@
-//! Kueue's Workloads: one for each queued Job, admitted when its queue has room.
+//! Kueue's Workloads: one for each queued job, admitted when its queue has room.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::flavors::{self, Request};
 use super::pass::Pass;
+use super::preemption::{self, priority};
+use super::queued::{self, Queued};
 use super::queues::Kinds;
-use super::{flavors, jobs};
 use crate::error::ApiResult;
-use crate::object::{Object, digest, merge};
-use crate::resource::{JOBS, NAMESPACES};
+use crate::object::{Object, digest};
+use crate::resource::NAMESPACES;
 use crate::selector::Selector;
 use crate::webhooks::kueue::{IN_USE, QUEUE_LABEL};
-use crate::webhooks::{Operator, Release, Webhooks};
+use crate::webhooks::{Release, Serving, Webhooks};
 
 const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
+const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
 /// Before it, a Workload that its Job left behind kept its quota.
 const FINISHES_ORPHANS: Release = Release(0, 18);
+/// From it, a Workload behind an equal one that does not fit is not tried, and so is told no reason.
+const SKIPS_EQUALS: Release = Release(0, 18);
 
 pub async fn run(pass: &mut Pass<'_>, webhooks: &Webhooks) -> ApiResult<()> {
-    let Some(release) = webhooks.release(Operator::Kueue) else {
+    let Some(Serving { release, configuration, .. }) = webhooks.kueue_stand_in() else {
         return Ok(());
     };
     let kinds = Kinds::of(release);
-    let (jobs, mut workloads) = (pass.list(JOBS).await?, pass.list(kinds.workload).await?);
-    for job in jobs.iter().filter(|job| !job.deleting() && !jobs::is_finished(job)) {
-        if let Some(queue) = job.label(QUEUE_LABEL) {
-            match workloads.iter().find(|each| each.label(JOB_UID) == Some(job.uid())) {
-                Some(workload) => follow(pass, kinds, job, workload).await?,
-                None => drop(pass.create(kinds.workload, workload_for(job, queue)).await),
+    let (jobs, mut workloads) = (queued::all(pass).await?, pass.list(kinds.workload).await?);
+    let (flavors, classes) = (pass.list(kinds.flavor).await?, pass.list(kinds.priority).await?);
+    for job in jobs.iter().filter(|job| !job.object.deleting() && job.ending().is_none()) {
+        match workloads.iter().find(|each| each.label(JOB_UID) == Some(job.object.uid())) {
+            Some(workload) => job.follow(pass, workload, &flavors).await,
+            None if job.needs_workload() => {
+                pass.create(kinds.workload, workload_for(job, kinds, &classes)).await;
             }
+            None => {}
         }
     }
-    workloads.sort_by(|a, b| created(a).cmp(created(b)));
+    workloads.sort_by_key(|workload| (Reverse(priority(workload)), created(workload).to_owned()));
+    let mut refused = Vec::new();
     for workload in workloads {
-        let job = jobs.iter().find(|job| workload.label(JOB_UID) == Some(job.uid()));
+        let job = jobs.iter().find(|job| workload.label(JOB_UID) == Some(job.object.uid()));
         let orphan = job.is_none() && workload.label(JOB_UID).is_some();
         let ending = match job {
-            Some(job) if job.holds("Complete") => Some("Succeeded"),
-            Some(job) if job.holds("Failed") => Some("Failed"),
-            None if orphan && release >= FINISHES_ORPHANS => Some("OwnerNotFound"),
-            _ => None,
+            Some(job) => job.ending(),
+            None => (orphan && release >= FINISHES_ORPHANS).then_some("OwnerNotFound"),
         };
         if let Some(reason) = ending.filter(|_| !workload.holds("Finished")) {
             let mut conditions = workload.items("/status/conditions").to_vec();
@@ -48,15 +57,28 @@ pub async fn run(pass: &mut Pass<'_>, webhooks: &Webhooks) -> ApiResult<()> {
         } else if orphan
             || workload.deleting()
             || workload.holds("Finished")
-            || job.is_some_and(|job| job.deleting())
+            || job.is_some_and(|job| job.object.deleting())
         {
             pass.set_finalizer(kinds.workload, &workload, IN_USE, false).await;
         } else if !workload.holds("QuotaReserved") {
-            let status = admit(pass, kinds, &workload).await?;
+            let status = admit(pass, kinds, &workload, &configuration).await?;
+            if status["conditions"][0]["reason"] == "Pending" && release >= SKIPS_EQUALS {
+                let shape = shape(&workload);
+                if refused.contains(&shape) {
+                    continue;
+                }
+                refused.push(shape);
+            }
             pass.set_status(kinds.workload, &workload, status).await;
         }
     }
     Ok(())
+}
+
+fn shape(workload: &Value) -> Value {
+    let sets = workload.items("/spec/podSets").iter();
+    let sets = Value::from_iter(sets.map(|set| json!([set["count"], set["template"]["spec"]])));
+    json!([workload.namespace(), workload["spec"]["queueName"], priority(workload), sets])
 }
 
 fn created(object: &Value) -> &str {
@@ -68,53 +90,48 @@ pub fn holds_quota(workload: &Value, queue: &str) -> bool {
     workload.text("/status/admission/clusterQueue") == queue && !workload.holds("Finished")
 }
 
-fn workload_for(job: &Value, queue: &str) -> Value {
-    let template = json!({"spec": job.at("/spec/template/spec")});
+fn workload_for(queued: &Queued, kinds: Kinds, classes: &[Arc<Value>]) -> Value {
+    let (job, kind) = (&queued.object, queued.resource.kind);
+    let mut owner = job.as_owner();
+    (owner["apiVersion"], owner["kind"]) = (queued.resource.api_version().into(), kind.into());
+    let mut spec = json!({"queueName": job.label(QUEUE_LABEL), "podSets": queued.pod_sets()});
+    if let Some(class) =
+        classes.iter().find(|class| Some(class.name()) == job.label(PRIORITY_LABEL))
+    {
+        spec["priority"] = class["value"].clone();
+        if kinds.workload.version != "v1beta1" {
+            spec["priorityClassRef"] = json!({"group": "kueue.x-k8s.io", "kind": "WorkloadPriorityClass", "name": class.name()});
+        }
+    }
     json!({
         "metadata": {
-            "name": format!("job-{}-{:05x}", job.name(), digest(job.uid()) >> 12),
+            "name": format!("{}-{}-{:05x}", kind.to_lowercase(), job.name(), digest(job.uid()) >> 12),
             "namespace": job.namespace(), "labels": {JOB_UID: job.uid()},
-            "ownerReferences": [job.as_owner()], "finalizers": [IN_USE],
+            "ownerReferences": [owner], "finalizers": [IN_USE],
         },
-        "spec": {
-            "queueName": queue,
-            "podSets": [{"name": "main", "count": jobs::width(job), "template": template}],
-        },
+        "spec": spec,
     })
 }
 
-/// A Job runs only while its Workload is admitted, and then on the nodes of its flavours.
-async fn follow(pass: &mut Pass<'_>, kinds: Kinds, job: &Value, workload: &Value) -> ApiResult<()> {
-    let runs = workload.holds("Admitted") && !workload.deleting();
-    let mut spec = json!({"suspend": !runs});
-    if runs && job.at("/spec/suspend") == true {
-        let mut tolerations = job.items("/spec/template/spec/tolerations").to_vec();
-        let assignments = workload.items("/status/admission/podSetAssignments");
-        for (_, name) in assignments.iter().flat_map(|each| each.entries("/flavors")) {
-            let flavor = pass.find(kinds.flavor, "", name.text("")).await?.unwrap_or_default();
-            if let Some(labels) = flavor.pointer("/spec/nodeLabels") {
-                merge(spec.slot("/template/spec/nodeSelector"), labels.clone());
-            }
-            for toleration in flavor.items("/spec/tolerations") {
-                if !tolerations.contains(toleration) {
-                    tolerations.push(toleration.clone());
-                }
-            }
-        }
-        if !tolerations.is_empty() {
-            *spec.slot("/template/spec/tolerations") = tolerations.into();
-        }
-    }
-    pass.patch(JOBS, job, json!({"spec": spec})).await;
-    Ok(())
+async fn evict(pass: &mut Pass<'_>, kinds: Kinds, victim: &Value) {
+    let message = "Preempted to accommodate a workload";
+    let conditions = [("QuotaReserved", false), ("Admitted", false), ("Evicted", true)]
+        .map(|(kind, holds)| victim.next_condition(kind, holds, "Preempted", message));
+    let status = json!({"admission": null, "conditions": conditions});
+    pass.set_status(kinds.workload, victim, status).await;
 }
 
 /// The status of a workload that has no quota yet.
-async fn admit(pass: &mut Pass<'_>, kinds: Kinds, workload: &Value) -> ApiResult<Value> {
+async fn admit(
+    pass: &mut Pass<'_>,
+    kinds: Kinds,
+    workload: &Value,
+    configuration: &Value,
+) -> ApiResult<Value> {
     let waits = |reason: &str, message: &str| {
-        Ok(
-            json!({"conditions": [workload.next_condition("QuotaReserved", false, reason, message)]}),
-        )
+        let mut conditions = vec![workload.next_condition("QuotaReserved", false, reason, message)];
+        conditions.extend(workload.holds("Evicted").then(|| workload.condition("Evicted").clone()));
+        Ok(json!({"conditions": conditions}))
     };
     let inadmissible = |kind, name, state| waits("Inadmissible", &format!("{kind} {name} {state}"));
     let name = workload.text("/spec/queueName");
@@ -140,11 +157,18 @@ async fn admit(pass: &mut Pass<'_>, kinds: Kinds, workload: &Value) -> ApiResult
     let (flavors, others) = (pass.list(kinds.flavor).await?, pass.list(kinds.workload).await?);
     let cohort = flavors::cohort(&queue, pass.list(kinds.cluster_queue).await?);
     let holders =
-        others.iter().filter(|other| cohort.iter().any(|it| holds_quota(other, it.name())));
-    let assignments = match flavors::assign(workload, &queue, &cohort, &flavors, holders) {
-        Ok(assignments) => assignments,
-        Err(cause) => return waits("Pending", &cause),
-    };
+        others.iter().filter(|other| cohort.iter().any(|peer| holds_quota(other, peer.name())));
+    let transformations = configuration.items("/resources/transformations");
+    let request =
+        Request { workload, queue: &queue, cohort: &cohort, flavors: &flavors, transformations };
+    let (assignments, victims) =
+        match preemption::make_room(&request, holders.map(|each| &**each).collect()) {
+            Ok(found) => found,
+            Err(cause) => return waits("Pending", &cause),
+        };
+    for victim in victims {
+        evict(pass, kinds, victim).await;
+    }
     let reserved = format!("Quota reserved in ClusterQueue {name}");
     let mut conditions =
         vec![workload.next_condition("QuotaReserved", true, "QuotaReserved", &reserved)];

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::Release;
+use super::{Operator, Release, Webhooks};
 use crate::error::aggregate;
 use crate::object::Object;
 use crate::quantity;
@@ -13,9 +13,35 @@ pub const IN_USE: &str = "kueue.x-k8s.io/resource-in-use";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 const QUOTAS: [&str; 3] = ["nominalQuota", "borrowingLimit", "lendingLimit"];
 
-pub fn mutate(object: &mut Value) {
-    if object.kind() == "Job" && object.label(QUEUE_LABEL).is_some() {
-        *object.slot("/spec/suspend") = true.into();
+pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
+const QUEUES_PODS: Release = Release(0, 16);
+const HAS_DEFAULT_QUEUE: Release = Release(0, 12);
+
+/// Work that belongs to a job which Kueue knows is that job's to queue.
+fn enqueue(object: &mut Value, has_default_queue: bool, release: Release) {
+    let owner = object.items("/metadata/ownerReferences").first().map(|owner| owner.text("/kind"));
+    let is_own_job = match object.kind() {
+        "Pod" => release >= QUEUES_PODS && owner != Some("Job"),
+        "Job" | "JobSet" | "RayCluster" => !matches!(owner, Some("JobSet" | "RayJob")),
+        _ => false,
+    };
+    if !is_own_job {
+        return;
+    }
+    if has_default_queue && release >= HAS_DEFAULT_QUEUE && object.label(QUEUE_LABEL).is_none() {
+        *object.slot("/metadata/labels").member(QUEUE_LABEL) = "default".into();
+    }
+    match object.kind() {
+        _ if object.label(QUEUE_LABEL).is_none() => {}
+        "Pod" => object.push("/spec/schedulingGates", json!({"name": ADMISSION_GATE})),
+        "RayCluster" => {}
+        _ => *object.slot("/spec/suspend") = true.into(),
+    }
+}
+
+pub fn mutate(object: &mut Value, namespace: &str, webhooks: &Webhooks) {
+    if let Some(release) = webhooks.release(Operator::Kueue) {
+        enqueue(object, webhooks.default_queues().contains(namespace), release);
     }
     if !matches!(object.kind(), "ClusterQueue" | "ResourceFlavor") {
         return;

@@ -2,8 +2,10 @@
 
 pub mod kueue;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
 
 use crate::pki::{Authority, Identity};
 
@@ -48,8 +50,21 @@ impl Release {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Server {
+    StandIn,
+    /// The real controller, on this port.
+    Manager(u16),
+}
+
+#[derive(Clone)]
 pub struct Serving {
     pub release: Release,
+    pub server: Server,
+    /// A digest of its pod's template.
+    pub revision: u32,
+    /// As it was when that pod started, since a controller does not read it again.
+    pub configuration: Value,
     /// The cluster IP of each of its Services, by name.
     pub services: BTreeMap<String, String>,
 }
@@ -58,13 +73,20 @@ pub struct Webhooks {
     pub ca_pem: String,
     pub identity: Identity,
     serving: Mutex<BTreeMap<Operator, Serving>>,
+    /// The namespaces that have a LocalQueue called `default`.
+    default_queues: Mutex<BTreeSet<String>>,
 }
 
 impl Webhooks {
     pub fn new(ca: &Authority) -> anyhow::Result<Self> {
         let hosts = Operator::ALL
             .map(|each| format!("{}.{}.svc", each.named("webhook-service"), each.namespace()));
-        Ok(Self { ca_pem: ca.pem.clone(), identity: ca.issue(hosts)?, serving: Mutex::default() })
+        Ok(Self {
+            ca_pem: ca.pem.clone(),
+            identity: ca.issue(hosts)?,
+            serving: Mutex::default(),
+            default_queues: Mutex::default(),
+        })
     }
 
     pub fn set(&self, operator: Operator, serving: Option<Serving>) {
@@ -85,8 +107,26 @@ impl Webhooks {
         })
     }
 
-    pub fn answers_at(&self, ip: &str) -> bool {
-        self.lock().values().any(|serving| serving.services.values().any(|each| each == ip))
+    pub fn serving(&self, operator: Operator) -> Option<Serving> {
+        self.lock().get(&operator).cloned()
+    }
+
+    /// Kueue's, if it is alive and its stand-in does its work.
+    pub fn kueue_stand_in(&self) -> Option<Serving> {
+        self.serving(Operator::Kueue).filter(|serving| serving.server == Server::StandIn)
+    }
+
+    /// A real controller has only its webhooks' Service.
+    pub fn server_at(&self, ip: &str) -> Option<Server> {
+        self.lock().iter().find_map(|(operator, serving)| {
+            let (name, _) = serving.services.iter().find(|(_, address)| *address == ip)?;
+            let is_webhook = *name == operator.named("webhook-service");
+            Some(if is_webhook { serving.server } else { Server::StandIn })
+        })
+    }
+
+    pub fn default_queues(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.default_queues.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<Operator, Serving>> {

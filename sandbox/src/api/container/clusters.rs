@@ -6,8 +6,8 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::model::{
-    Addons, Cluster, ClusterAutoscaling, EndpointsConfig, Fleet, Monitoring, NodePool,
-    OperationType, Profile, ReleaseChannel, Status,
+    Addons, Cluster, ClusterAutoscaling, EndpointsConfig, Fleet, GroupsConfig, Monitoring,
+    NodePool, OperationType, Profile, ReleaseChannel, Status,
 };
 use super::operations::{self, Change};
 use super::{
@@ -34,6 +34,7 @@ message! {
         desired_enable_multi_networking: Option<bool>,
         desired_cluster_autoscaling: Option<ClusterAutoscaling>,
         desired_fleet: Option<Fleet>,
+        desired_authenticator_groups_config: Option<GroupsConfig>,
         etag: String,
     }
     SetLabelsRequest { name: String, resource_labels: Labels, label_fingerprint: String }
@@ -81,6 +82,7 @@ pub fn create(world: &mut World, call: &mut Call) -> Result<Reply> {
     };
     let inline = take_pools(&mut resource)?;
     cluster_rules::complete(world, &project, &mut resource)?;
+    check_groups(&resource)?;
     fleet::register(world, &mut resource)?;
     let mut cluster = StoredCluster {
         project,
@@ -218,8 +220,21 @@ pub fn update(world: &mut World, call: &mut Call) -> Result<Reply> {
     operations::start(world, &name, kind, delay, Change::UpdateCluster(Box::new(cluster)))
 }
 
+fn check_groups(cluster: &Cluster) -> Result<()> {
+    let groups = cluster.authenticator_groups_config.clone().unwrap_or_default();
+    require!(
+        !groups.enabled || groups.security_group.starts_with("gke-security-groups@"),
+        "The security group must be named gke-security-groups@DOMAIN."
+    );
+    Ok(())
+}
+
 fn updated(stored: &StoredCluster, update: Update) -> Result<Cluster> {
     let mut cluster = stored.resource.clone();
+    if update.desired_authenticator_groups_config.is_some() {
+        cluster.authenticator_groups_config = update.desired_authenticator_groups_config;
+        check_groups(&cluster)?;
+    }
     cluster_rules::merge_addons(
         &mut cluster.addons_config,
         update.desired_addons_config.unwrap_or_default(),

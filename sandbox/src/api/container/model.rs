@@ -60,6 +60,7 @@ message! {
         private_cluster_config: PrivateCluster,
         maintenance_policy: MaintenancePolicy,
         fleet: Option<Fleet>,
+        authenticator_groups_config: Option<GroupsConfig>,
         // Instead of `node_pools`, these two describe one pool, `default-pool`.
         initial_node_count: u32,
         node_config: Option<NodeConfig>,
@@ -103,6 +104,7 @@ message! {
     DailyWindow { start_time: String, duration: String }
     Notifications { pubsub: Option<Switch> }
     Fleet { project: String, membership: String }
+    GroupsConfig { enabled: bool, security_group: String }
     ReleaseChannel { channel: Channel }
     IpAllocation {
         use_ip_aliases: bool,

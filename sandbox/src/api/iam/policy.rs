@@ -256,6 +256,10 @@ fn role_fits(role: &str, resource: &str) -> bool {
         role.starts_with("roles/storage.")
     } else if resource.starts_with("//iap.") {
         role.starts_with("roles/iap.")
+    } else if resource.starts_with("//artifactregistry.") {
+        role.starts_with("roles/artifactregistry.")
+    } else if resource.starts_with("//logging.") {
+        role == "roles/logging.viewAccessor"
     } else if resource.starts_with("//iam.") {
         role.starts_with("roles/iam.") || !role.contains('.')
     } else {
