@@ -57,6 +57,13 @@ provide_kubernetes() {
   conda_install kubernetes 'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd
 }
 
+provide_controllers() {
+  local program
+  for program in kueue-manager jobset-manager kuberay-manager; do
+    type -P "$program" >/dev/null || lacks "$program is not on PATH" || return
+  done
+}
+
 # download_all URL FOLDER FILE[=PATH]...: each FILE of FOLDER is at URL/PATH, or else URL/FILE.
 download_all() {
   local url=$1 folder=$2 entry

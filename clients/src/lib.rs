@@ -29,6 +29,7 @@ pub enum Api {
     File,
     Iam,
     Iap,
+    Logging,
     Monitoring,
     Pubsub,
     SecretManager,

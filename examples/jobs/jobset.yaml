@@ -5,6 +5,9 @@ metadata:
   generateName: jax-
   labels:
     kueue.x-k8s.io/queue-name: main
+  annotations:
+    # Keeps each replica on one slice, where the cluster has several.
+    alpha.jobset.sigs.k8s.io/exclusive-topology: cloud.google.com/gke-nodepool
 spec:
   replicatedJobs:
     - name: slice

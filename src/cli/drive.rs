@@ -102,7 +102,7 @@ async fn run_here(
         }
     };
     // A delivery that is cut off leaves its lease, which the next run would have to wait out.
-    engine.waits.stop();
+    engine.waits.stop.cancel();
     tokio::select! {
         _ = deliveries.join_all() => {}
         () = stop_signal()? => {}

@@ -20,11 +20,12 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::From)]
 pub enum CliError {
     Problems(Vec<Problem>),
     /// The state store failed. Whoever knows what is billing adds that.
     Store(StoreError),
+    #[from(skip)]
     Message(Exit, String),
 }
 
@@ -57,12 +58,6 @@ impl CliError {
     }
 }
 
-impl From<Vec<Problem>> for CliError {
-    fn from(problems: Vec<Problem>) -> Self {
-        Self::Problems(problems)
-    }
-}
-
 impl From<SettingError> for CliError {
     fn from(error: SettingError) -> Self {
         Self::Message(Exit::BadInput, error.to_string())
@@ -79,12 +74,6 @@ impl From<Vec<SettingError>> for CliError {
 impl From<Fault> for CliError {
     fn from(error: Fault) -> Self {
         Self::failed(error)
-    }
-}
-
-impl From<StoreError> for CliError {
-    fn from(error: StoreError) -> Self {
-        Self::Store(error)
     }
 }
 

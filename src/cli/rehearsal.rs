@@ -38,8 +38,15 @@ pub async fn run_alone(args: SandboxArgs, out: Output) -> Result<Exit, CliError>
     let options = Options { dir, speed, latency, kube, upstream, service_port: None };
     let sandbox = Sandbox::start(options).await.map_err(CliError::failed)?;
     let word = shell_word(&env_file.to_string_lossy());
-    let text = format!("The sandbox is running. In another shell: . {word}");
-    out.result(text, json!({"env": env_file}));
+    let controllers = sandbox
+        .controllers()
+        .map(|(name, is_real)| (name, if is_real { "real" } else { "stand-in" }));
+    let used = controllers.each_ref().map(|(name, which)| format!("{name}: {which}")).join(", ");
+    let text = format!("Controllers: {used}.\nThe sandbox is running. In another shell: . {word}");
+    out.result(
+        text,
+        json!({"env": env_file, "controllers": std::collections::BTreeMap::from(controllers)}),
+    );
     stop.await;
     sandbox.stop().await;
     Ok(Exit::Done)

@@ -62,7 +62,11 @@ impl Google {
         self.connect(Api::ConnectGateway, Some(endpoint)).await
     }
 
-    async fn connect<C: Client>(&self, api: Api, endpoint: Option<String>) -> Result<C, Fault> {
+    async fn connect<C: Client + Send + 'static>(
+        &self,
+        api: Api,
+        endpoint: Option<String>,
+    ) -> Result<C, Fault> {
         let options = Options {
             credentials: self.credentials_for(api).await?,
             endpoint,
@@ -70,7 +74,9 @@ impl Google {
             attempt_limit: ATTEMPT_LIMIT,
             call_limit: CALL_LIMIT,
         };
-        C::connect(options).await.map_err(|error| unbuildable(&*error))
+        // Each reads the system's certificates, which would hold up the calls of the others.
+        let built = tokio::spawn(C::connect(options)).await.map_err(|error| unbuildable(&error))?;
+        built.map_err(|error| unbuildable(&*error))
     }
 
     pub async fn project_number(&self, project: &str) -> Result<String, Fault> {

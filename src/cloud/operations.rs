@@ -4,7 +4,7 @@ use google_cloud_compute_v1::model::{Operation as ComputeOperation, operation as
 use google_cloud_container_v1::model::{
     Operation as ContainerOperation, StatusCondition, operation as container,
 };
-use google_cloud_gax::error::rpc::Code;
+use google_cloud_gax::error::{Error, rpc::Code};
 use google_cloud_rpc::model::Code as RpcCode;
 use http::Method;
 
@@ -38,8 +38,8 @@ impl Target {
 }
 
 impl Google {
-    /// False if its API has no such call.
-    pub async fn wait(&self, operation: &Operation) -> Result<bool, Fault> {
+    /// None if its API has no such call, or the call failed.
+    pub async fn wait(&self, operation: &Operation) -> Result<Option<Running>, Fault> {
         let reply = match operation {
             Operation::Compute { project, region: None, name } => {
                 let wait = self.global_operations().await?.wait().set_project(project);
@@ -49,10 +49,11 @@ impl Google {
                 let wait = self.region_operations().await?.wait().set_project(project);
                 wait.set_region(region).set_operation(name).send().await
             }
-            _ => return Ok(false),
+            _ => return Ok(None),
         };
         // Compute holds the call for longer than the client does.
-        Ok(reply.map_or_else(|error| error.is_timeout(), |_| true))
+        let unanswered = |error: Error| error.is_timeout().then_some(Running::Still);
+        Ok(reply.map(of_compute).map_or_else(unanswered, Some))
     }
 
     pub async fn poll(&self, operation: &Operation) -> Result<Running, Fault> {

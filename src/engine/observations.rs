@@ -13,19 +13,25 @@ use crate::stages::graph_of;
 /// Reads that were made before the checks had settled what is desired.
 pub struct EarlyLook {
     calls: Vec<Call>,
-    seen: Observations,
+    seen: Option<Observations>,
 }
 
 impl EarlyLook {
     pub async fn take(operations: &dyn Operations, record: Record) -> Self {
         let graph = graph_of(&record);
         let calls = graph.iter().map(|desired| review(&record, desired)).collect();
-        Self { calls, seen: observe_all(operations, &record, graph.iter()).await }
+        // What was ready seldom goes, so nothing waits to hear of its container.
+        let (shown, unknown) =
+            (graph.iter().filter(|desired| !desired.meta.hidden), Observations::new());
+        let reads = shown.map(|desired| observe_within(operations, &record, desired, &unknown));
+        let seen: Observations = join_all(Vec::from_iter(reads)).await.into_iter().collect();
+        let is_sound = graph.iter().all(|desired| told_by_container(desired, &seen).is_none());
+        Self { calls, seen: is_sound.then_some(seen) }
     }
 
     /// What it saw, if these would be the very same reads.
     pub fn serving(self, record: &Record, graph: &Graph) -> Option<Observations> {
-        graph.iter().map(|desired| review(record, desired)).eq(self.calls).then_some(self.seen)
+        self.seen.filter(|_| graph.iter().map(|desired| review(record, desired)).eq(self.calls))
     }
 }
 
@@ -62,15 +68,21 @@ async fn observe_within(
     desired: &Desired,
     seen: &Observations,
 ) -> (ResourceId, Result<Observed, Fault>) {
-    let found = match desired.meta.edges.container().and_then(|container| seen.get(container)) {
-        Some(Err(fault)) => Err(fault.clone()),
-        Some(Ok(Observed::Absent)) => Ok(Observed::Absent),
-        Some(Ok(Observed::Resource(container)))
-            if matches!(container.state.health, Health::Changing(_)) =>
-        {
-            Ok(Observed::Absent)
-        }
-        _ => operations.observe(&review(record, desired)).await,
+    let found = match told_by_container(desired, seen) {
+        Some(found) => found,
+        None => operations.observe(&review(record, desired)).await,
     };
     (desired.id.clone(), found)
+}
+
+fn told_by_container(desired: &Desired, seen: &Observations) -> Option<Result<Observed, Fault>> {
+    match seen.get(desired.meta.edges.container()?)? {
+        Err(fault) => Some(Err(fault.clone())),
+        Ok(Observed::Resource(container))
+            if !matches!(container.state.health, Health::Changing(_)) =>
+        {
+            None
+        }
+        Ok(_) => Some(Ok(Observed::Absent)),
+    }
 }

@@ -25,7 +25,7 @@ impl Engine {
                 .as_ref()
                 .is_some_and(|old| old.phase == Phase::Ready && old.spec() == record.spec());
         let early = is_unedited.then(|| EarlyLook::take(&*self.operations, record.clone()));
-        let (early, Plan { checks, mut problems, mut warnings, .. }) =
+        let (early, Plan { checks, notes, mut problems, mut warnings, .. }) =
             join!(OptionFuture::from(early), self.run_checks(&mut record));
         if is_unreachable(&record, &problems) {
             return Ok(Plan { problems, warnings, ..Plan::default() });
@@ -51,7 +51,7 @@ impl Engine {
             let due = to_the_minute(expiry.due);
             warnings.push(format!("its expiry counts from its creation and is near or past, so it would be destroyed at about {due}"));
         }
-        plan.checks = checks;
+        (plan.checks, plan.notes) = (checks, notes);
         plan.problems.splice(..0, problems);
         plan.warnings.splice(..0, warnings);
         if only_lifts_protection {
@@ -147,6 +147,7 @@ impl Engine {
             record.choices = report.choices;
             plan.problems.extend(report.problems);
             plan.warnings.extend(report.warnings);
+            plan.notes.extend(report.notes);
             for (check, result) in report.results {
                 let worst = plan.checks.entry(check).or_insert(result);
                 *worst = result.max(*worst);

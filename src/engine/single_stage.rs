@@ -19,7 +19,7 @@ impl Engine {
     ) -> Result<Record, EngineError> {
         let key = request.body.key();
         // This loop waits without a lease, which a cancelled command would leave behind.
-        self.waits.stop();
+        self.waits.stop.cancel();
         if stage_order::waiting_for(Milestone::DeployAccepted).any(|first| first == stage) {
             self.submit(request).await?;
         }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Content, Delivery, PubsubMessage, event_type};
 use crate::import::{self, Source, Stack};
-use crate::record::{Check, Consent, Key, Request, RequestBody, ResourceId, Uid};
+use crate::record::{Consent, Key, Request, RequestBody, ResourceId, Uid};
 use crate::spec::{self, Name, Problem, ProjectId, Span, Spec};
 
 pub const DEPLOY: &str = "deploy.requested";
@@ -17,54 +17,28 @@ pub const DESTROY: &str = "destroy.requested";
 pub const EXTEND: &str = "extend.requested";
 
 /// The data of keelway.deploy.requested.v1: a spec, or else a Terraform stack and its inputs.
+#[serde_with::skip_serializing_none]
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct DeployData {
     #[schemars(with = "Option<Spec>")]
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     spec: Option<Value>,
     /// The stack that `inputs` are for. Default: told from their names.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     stack: Option<Stack>,
     /// The stack's variables.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     inputs: Option<Map<String, Value>>,
     /// With `inputs`, the deployment's name. Default: as `keelway import` names it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     name: Option<Name>,
     /// Means nothing. Changing it makes an intake object a new request.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     attempt: Option<u64>,
-    /// Resources, as KIND/NAME, that may be deleted and made again.
-    #[serde(default)]
-    allow_replace: BTreeSet<ResourceId>,
-    /// Resources, as KIND/NAME, that may be deleted because the spec drops them.
-    #[serde(default)]
-    allow_delete: BTreeSet<ResourceId>,
-    /// Running work may be stopped. Naming a resource above covers the work on it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    allow_interrupt: bool,
-    /// Only this work may be stopped, each as `what` in a plan's `interruptions`.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    allow_interrupt_of: BTreeSet<String>,
-    /// As `drift --repair`: it lifts no deletionProtection or `onDestroy: keep`, and removes IAM members that were added by hand.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    repair: bool,
-    /// Take over what has a wanted name and belongs to no deployment.
-    #[serde(default)]
-    adopt: bool,
-    /// Preflight checks whose problems are only warned of.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    waive: BTreeSet<Check>,
-    /// Pools that start again from their first choice of capacity and zone. Each needs `allowReplace`.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    reacquire: BTreeSet<Name>,
+    #[serde(flatten)]
+    consent: Consent,
     /// Refuse unless the deployment is at this revision. 0 means that it must not exist.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     expect_revision: Option<u64>,
 }
 
 /// The data of keelway.destroy.requested.v1.
+#[serde_with::skip_serializing_none]
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct DestroyData {
@@ -77,10 +51,8 @@ pub struct DestroyData {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     allow_delete: BTreeSet<ResourceId>,
     /// Refuse unless the deployment is at this revision.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     expect_revision: Option<u64>,
     /// Refuse unless the deployment has this uid.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     expect_uid: Option<Uid>,
 }
 
@@ -100,20 +72,8 @@ pub struct ExtendData {
 pub fn request_message(request: &Request) -> PubsubMessage {
     let (name, data) = match request.body.clone() {
         RequestBody::Deploy { spec, consent, expect_revision } => {
-            let data = DeployData {
-                spec: Some(json!(spec)),
-                allow_replace: consent.allow_replace,
-                allow_delete: consent.allow_delete,
-                allow_interrupt: consent.allow_interrupt,
-                allow_interrupt_of: consent.allow_interrupt_of,
-                repair: consent.repair,
-                adopt: consent.adopt,
-                waive: consent.waive,
-                reacquire: consent.reacquire,
-                expect_revision,
-                ..DeployData::default()
-            };
-            (DEPLOY, json!(data))
+            let spec = Some(json!(spec));
+            (DEPLOY, json!(DeployData { spec, consent, expect_revision, ..DeployData::default() }))
         }
         RequestBody::Destroy {
             key: Key { project, name },
@@ -211,7 +171,7 @@ pub fn read_object(key: &Key, bytes: &[u8]) -> Result<Reading, String> {
 
 impl DeployData {
     fn read(self) -> Result<Reading, String> {
-        let Self { spec, stack, inputs, name, expect_revision, .. } = self;
+        let Self { spec, stack, inputs, name, consent, expect_revision, .. } = self;
         let (spec, notes) = match (spec, inputs) {
             (Some(spec), None) if stack.is_none() && name.is_none() => {
                 (spec::parse("data.spec", spec.to_string().as_bytes()).map_err(in_words)?, Vec::new())
@@ -224,16 +184,6 @@ impl DeployData {
                 (imported.spec, imported.notes)
             }
             _ => return Err("the request does not say what to deploy\n  remedy: give either `spec`, or `stack` and `inputs`".to_owned()),
-        };
-        let consent = Consent {
-            allow_replace: self.allow_replace,
-            allow_delete: self.allow_delete,
-            allow_interrupt: self.allow_interrupt,
-            allow_interrupt_of: self.allow_interrupt_of,
-            repair: self.repair,
-            adopt: self.adopt,
-            waive: self.waive,
-            reacquire: self.reacquire,
         };
         Ok(Reading {
             body: RequestBody::Deploy { spec: Box::new(spec), consent, expect_revision },

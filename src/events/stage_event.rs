@@ -60,6 +60,7 @@ pub struct StageEvent {
 }
 
 /// The data of every event on the stage topic.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "StageEventData")]
@@ -69,11 +70,9 @@ pub struct About {
     pub uid: Uid,
     pub revision: u64,
     /// Only on keelway.deployment.expiring.v1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub expires_at: Option<Time>,
     /// Only on the copy of an event that a timer delivers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timer: Option<Timer>,
 }
 

@@ -26,10 +26,12 @@ pub async fn check(google: &Google, record: &Record, report: &mut Report) {
     lacking(&inputs, &cluster)
         .into_iter()
         .for_each(|problem| report.refuse(Check::Cluster, problem));
-    let is_fenced =
-        !spec.ray.is_empty() || spec.tensorboard.is_some() || spec.monitoring.grafana.is_some();
+    let is_fenced = !spec.teams.is_empty()
+        || !spec.ray.is_empty()
+        || spec.tensorboard.is_some()
+        || spec.monitoring.grafana.is_some();
     if is_fenced && !enforces_policies(&cluster) {
-        let warning = "does not enforce network policies, so any of its pods can reach Ray, TensorBoard and Grafana";
+        let warning = "does not enforce network policies, so any of its pods can reach Ray, TensorBoard, Grafana, and every team's pods and volumes";
         report.warn(Check::Cluster, format!("{} {warning}", at.id()));
     }
     report.choices.existing_cluster =

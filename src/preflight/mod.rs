@@ -4,6 +4,7 @@ mod bundles;
 mod capacity;
 mod existing;
 mod gpu_networks;
+mod kueue;
 mod location;
 mod machines;
 mod names;
@@ -27,12 +28,12 @@ mod work;
 mod zones;
 
 use async_trait::async_trait;
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use futures::{FutureExt, join};
 use google_cloud_compute_v1::model::Subnetwork;
 
 use crate::adopt;
-use crate::cloud::{Fault, Google};
+use crate::cloud::Fault;
 use crate::record::{Check, CheckResult, Choices, Record, Stage};
 use crate::resources::Provider;
 use crate::stages::Report;
@@ -63,9 +64,18 @@ impl Checks for Provider {
             Stage::Preflight => {
                 report.warnings.extend(record.spec().warnings());
                 adopt::discover(self, record, &mut report).await;
-                let subnet = Box::pin(choose(&self.google, record, &mut report)).await;
+                // An unedited spec seldom chooses anew, so its checks need not wait to hear.
+                let (before, mut early) = (report.choices.clone(), report.fork());
+                let is_unedited =
+                    !before.machines.is_empty() && record.applied_spec() == record.spec();
+                let checks = is_unedited.then(|| Box::pin(check(self, record, &mut early)));
+                let choices = Box::pin(choose(self, record, &mut report));
+                let (subnet, _) = join!(choices, OptionFuture::from(checks));
                 ranges::check(record, subnet, &mut report);
-                Box::pin(check(self, record, &mut report)).await;
+                match is_unedited && report.choices == before {
+                    true => report.choices = report.absorb(early),
+                    false => Box::pin(check(self, record, &mut report)).await,
+                }
             }
             _ => {}
         }
@@ -86,14 +96,16 @@ impl Checks for Provider {
 }
 
 /// The choices that the other checks go by. Gives the subnet, if it exists already.
-async fn choose(google: &Google, record: &Record, report: &mut Report) -> Option<Subnetwork> {
+async fn choose(provider: &Provider, record: &Record, report: &mut Report) -> Option<Subnetwork> {
+    let google = &*provider.google;
     let [mut of_version, mut of_network, mut of_pools] = [(); 3].map(|()| report.fork());
     let pools = async {
         existing::check(google, record, &mut of_pools).await;
         nodes::note(record, &mut of_pools);
         capacity::choose(google, record, &mut of_pools).await;
     };
-    let ((), subnet, ()) = join!(
+    let (own_kueue, (), subnet, ()) = join!(
+        kueue::choose(provider, record, report),
         version::choose(google, record, &mut of_version),
         network::check(google, record, &mut of_network),
         pools
@@ -103,7 +115,8 @@ async fn choose(google: &Google, record: &Record, report: &mut Report) -> Option
     let choices = report.absorb(of_pools);
     let reservations_unread =
         report.results.get(&Check::Reservation) == Some(&CheckResult::Unchecked);
-    report.choices = Choices { version, version_pin, upgrade_to, reservations_unread, ..choices };
+    report.choices =
+        Choices { version, version_pin, upgrade_to, reservations_unread, own_kueue, ..choices };
     subnet
 }
 

@@ -7,7 +7,6 @@ use crate::resources::kubernetes::object::ObjectKind;
 use crate::resources::kubernetes::object::ray_defaults::{Deferred, as_running};
 use crate::resources::{Kind, Provider};
 use crate::spec::{LIBRARY_PATH, Ray};
-use crate::stages::ray::fit::is_tainted;
 use crate::stages::{Inputs, Report, graph, node_pools};
 
 pub async fn check(provider: &Provider, record: &Record, report: &mut Report) {
@@ -47,7 +46,7 @@ async fn warnings(provider: &Provider, inputs: &Inputs<'_>) -> Result<Vec<String
 fn concerns(inputs: &Inputs, ray: &Ray) -> Vec<(Deferred, String)> {
     let pools = node_pools::shapes(inputs).into_iter();
     let spot =
-        pools.filter(|pool| !pool.queued && !is_tainted(pool)).find(|pool| pool.interruptible);
+        pools.filter(|pool| !pool.queued && !pool.is_tainted()).find(|pool| pool.interruptible);
     let on_spot = spot.map(|pool| {
         format!("its head can still land on Spot or flex-start nodes of pool {}", pool.name)
     });

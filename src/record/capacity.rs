@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +26,8 @@ impl fmt::Display for Source {
 }
 
 /// A source that gave no nodes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, Display)]
+#[display("{source}: {outcome}: {reason}")]
 pub struct Attempt {
     #[serde(flatten)]
     pub source: Source,
@@ -42,12 +44,6 @@ pub enum AttemptOutcome {
     Stockout,
     Quota,
     Timeout,
-}
-
-impl fmt::Display for Attempt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}: {}", self.source, self.outcome, self.reason)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

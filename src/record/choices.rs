@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CapacityChoice, Locator, Meta, ResourceId};
 use crate::catalog::{self, NodeTraits, Tpus};
-use crate::spec::{Accelerator, Endpoint, NodePool, Taint, Zone};
+use crate::spec::{Accelerator, Endpoint, NodePool, Taint, TaintEffect, Zone};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -49,6 +49,9 @@ pub struct Choices {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub prefixed_labels: BTreeMap<String, BTreeSet<String>>,
     pub existing_cluster: Option<ExistingCluster>,
+    /// The release of Kueue that runs with Keelway's settings. None if it is someone else's, or adopted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_kueue: Option<String>,
     #[serde(skip_serializing_if = "Adopted::is_empty")]
     pub adopted: Adopted,
 }
@@ -145,6 +148,12 @@ impl PoolShape {
 
     pub fn tpus(&self) -> Option<Tpus> {
         catalog::tpus(&self.machine_type).or_else(|| self.stated_tpus.as_ref()?.tpus())
+    }
+
+    /// Whether only pods with a toleration run there.
+    pub fn is_tainted(&self) -> bool {
+        let repels = self.taints.iter().any(|taint| taint.effect != TaintEffect::PreferNoSchedule);
+        repels || self.is_arm() || self.gpus.is_some() || self.tpus().is_some()
     }
 
     pub fn is_arm(&self) -> bool {

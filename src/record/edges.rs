@@ -65,14 +65,13 @@ impl Edges {
 }
 
 /// A record keeps only what orders a removal. The spec gives the rest anew.
+#[serde_with::skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Stored {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     needs: Vec<ResourceId>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     within: Option<ResourceId>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     outlives: Option<ResourceId>,
 }
 

@@ -70,6 +70,7 @@ pub enum Teardown {
 }
 
 /// A resource's edges, its removal policy and what it bills.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Meta {
@@ -87,16 +88,13 @@ pub struct Meta {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub hidden: bool,
     /// What Google charges for while it exists.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub bills: Option<String>,
     /// Its share of a plan's totals: `nodes`, or an accelerator's model.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub amounts: BTreeMap<String, Amount>,
     /// Its full name, where two deployments can have different addresses for it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub known_as: Option<String>,
     /// For what a user made. A request gives up only what existed when it was made.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<Time>,
 }
 
@@ -140,6 +138,7 @@ impl UnconfirmedCall {
 }
 
 /// Written before the first call that could create the resource, so nothing exists unrecorded.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
@@ -147,12 +146,10 @@ pub struct Entry {
     pub class: Class,
     #[serde(flatten)]
     pub meta: Meta,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cloud_id: Option<String>,
     /// One that never worked holds nothing of value, and may be recreated without consent.
     pub was_ready: bool,
     /// A hint: if it is lost, the resource itself is watched.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
     #[serde(rename = "facts", default, skip_serializing_if = "ResourceOutputs::is_empty")]
     pub outputs: ResourceOutputs,
@@ -160,12 +157,10 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_denied: bool,
     /// A digest of what its create call asked for, until it has been ready.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asked: Option<String>,
-    #[serde(rename = "doubt", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "doubt", default)]
     pub unconfirmed: Option<UnconfirmedCall>,
     /// Set if it was adopted: the digests of the differences that were left as they were found.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopted: Option<BTreeSet<String>>,
 }
 

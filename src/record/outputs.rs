@@ -6,14 +6,12 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Outputs {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<NetworkOutput>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterOutput>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace: Option<WorkspaceOutput>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub teams: Vec<TeamOutput>,
@@ -21,19 +19,14 @@ pub struct Outputs {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub priority_classes: Vec<String>,
     /// The LocalQueue, in the workspace and in each team's namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub queue: Option<String>,
     /// The LocalQueue that schedules by the data centre's topology.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub topology_queue: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ray: Vec<ServiceOutput>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tensorboard: Option<ServiceOutput>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub grafana: Option<ServiceOutput>,
     /// The console's page.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu_dashboard: Option<String>,
     /// What the names of their images start with.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -76,21 +69,22 @@ pub struct TeamOutput {
     pub workspace: WorkspaceOutput,
     /// GPUs or TPU chips, by pool.
     pub quota: BTreeMap<String, u64>,
+    /// The log view in which its members read their containers' logs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logs: Option<String>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ServiceOutput {
     pub name: String,
     /// A team's. Otherwise it is in the workspace.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     pub service: String,
     pub port: u16,
     /// Behind IAP.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     /// What the URL's domain must point at.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
 }
 

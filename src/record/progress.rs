@@ -107,10 +107,10 @@ impl StageRecord {
 }
 
 /// One resource's way through one stage.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Progress {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     /// What it is waiting for.
     pub note: String,
@@ -119,17 +119,13 @@ pub struct Progress {
     /// A create was at least intended, so a broken result is this revision's failure.
     pub created: bool,
     /// When the try at something scarce is given up.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub give_up_at: Option<Time>,
     /// Set while it has a slow operation, which seldom ends before this.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub slow_until: Option<Time>,
     /// What it fails with once its half-built self is removed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Failure>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_write: Option<LastWrite>,
-    #[serde(rename = "trouble", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "trouble")]
     pub retry: Option<RetryState>,
 }
 
@@ -158,17 +154,15 @@ pub struct RetryState {
     pub retry_at: Time,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     pub resource: ResourceId,
     pub reason: String,
     pub remedy: String,
     /// The check that found it, and that can be waived.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub need: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub have: Option<String>,
     /// The same request may succeed later. The service tries such a destroy again by itself.
     #[serde(default, rename = "mayPass", skip_serializing_if = "std::ops::Not::not")]

@@ -1,8 +1,8 @@
 //! Requests to deploy, destroy or extend, and what became of them.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,14 +11,8 @@ use crate::clock::Time;
 use crate::spec::{Name, ProjectId, Span, Spec};
 
 /// The CloudEvent's id, or the Pub/Sub message's for a plain spec.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 pub struct RequestId(pub String);
-
-impl fmt::Display for RequestId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
@@ -120,27 +114,29 @@ impl RequestBody {
 }
 
 /// Losses that the caller accepts, named one by one so that a stale file cannot cause them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Consent {
+    /// Resources, as KIND/NAME, that may be deleted and made again.
     pub allow_replace: BTreeSet<ResourceId>,
+    /// Resources, as KIND/NAME, that may be deleted because the spec drops them.
     pub allow_delete: BTreeSet<ResourceId>,
     /// Take over what has a wanted name and belongs to no deployment.
     pub adopt: bool,
-    /// Checks whose problems are only warned of.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    /// Preflight checks whose problems are only warned of.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub waive: BTreeSet<Check>,
-    /// Pools that start again from their first choice of capacity and zone.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    /// Pools that start again from their first choice of capacity and zone. Each needs `allowReplace`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub reacquire: BTreeSet<Name>,
-    /// Any running work may be stopped.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// Running work may be stopped. Naming a resource in `allowReplace` or `allowDelete` covers the work on it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allow_interrupt: bool,
-    /// The work that a plan listed, and that its reader agreed to stop.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    /// Only this work may be stopped, each as `what` in a plan's `interruptions`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub allow_interrupt_of: BTreeSet<String>,
-    /// It only puts back what drifted, so it lifts no safeguard.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// As `drift --repair`: it lifts no deletionProtection or `onDestroy: keep`, and removes IAM members that were added by hand.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub repair: bool,
 }
 

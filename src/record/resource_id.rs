@@ -1,13 +1,15 @@
 //! The name by which users know a resource.
 
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// `KIND/NAME`, as plans show it and consent flags take it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(try_from = "String")]
 pub struct ResourceId(String);
 
@@ -41,11 +43,5 @@ impl FromStr for ResourceId {
 
     fn from_str(text: &str) -> Result<Self, String> {
         text.to_owned().try_into()
-    }
-}
-
-impl fmt::Display for ResourceId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
     }
 }

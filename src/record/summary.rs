@@ -11,6 +11,7 @@ use super::{
 use crate::clock::Time;
 
 /// Stored beside the record in the same write, so that a listing needs no read per deployment.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(description = "A deployment in a list.")]
@@ -23,10 +24,8 @@ pub struct Summary {
     pub revision: u64,
     #[schemars(with = "String")]
     pub updated_at: Time,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub expires_at: Option<Time>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub next_expiry_step: Option<Time>,
     /// Fingerprints of what it borrows, so that the owner does not delete those.
@@ -41,7 +40,6 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(skip)]
     pub adopted: BTreeSet<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub intake_object: Option<IntakeObject>,
     /// Whether `borrows` also has what its spec names and its stages have not reached.
@@ -52,7 +50,6 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     #[schemars(skip)]
     pub kept_needs: BTreeSet<(String, ResourceId)>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub failed_destroy: Option<FailedDestroy>,
 }

@@ -20,8 +20,8 @@ pub trait Operations: Send + Sync {
 
     async fn poll(&self, operation: &Operation) -> Result<Running, Fault>;
 
-    /// Returns when the operation ends, or sooner. False if its API cannot wait for one.
-    async fn wait(&self, operation: &Operation) -> bool;
+    /// Returns when the operation ends, or sooner. None if its API cannot wait for one.
+    async fn wait(&self, operation: &Operation) -> Option<Running>;
 }
 
 /// One resource, and on whose behalf it is read or written.

@@ -43,7 +43,10 @@ pub trait Kind: Serialize + DeserializeOwned + Send + Sync + 'static {
         Vec::new()
     }
 
-    async fn create(&self, cx: &Context, config: &Self::Config) -> Started;
+    /// Left out for what only a controller in the cluster makes.
+    async fn create(&self, _cx: &Context, _want: &Self::Config) -> Started {
+        Err(self.cannot("made except by its cluster"))
+    }
 
     /// Makes at least one of the in-place changes, and is called again for the rest.
     async fn update(&self, _cx: &Context, _want: &Self::Config, _live: &Self::Live) -> Started {

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use derive_more::Display;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -97,7 +98,8 @@ pub enum Impact {
     Replace,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Display)]
+#[display("{field}: {from} -> {to}")]
 pub struct Change {
     pub field: String,
     pub from: Value,
@@ -106,6 +108,9 @@ pub struct Change {
     /// It only marks or adds, so it is made even to what is being adopted.
     #[serde(skip)]
     pub is_harmless: bool,
+    /// Only a newer build asks for it, so it is not drift.
+    #[serde(skip)]
+    pub is_new: bool,
 }
 
 impl Change {
@@ -116,6 +121,7 @@ impl Change {
             to: json!(desired),
             impact: Impact::InPlace,
             is_harmless: false,
+            is_new: false,
         })
     }
 
@@ -145,11 +151,5 @@ impl Change {
 
     pub fn all(candidates: impl IntoIterator<Item = Option<Self>>) -> Vec<Self> {
         candidates.into_iter().flatten().collect()
-    }
-}
-
-impl std::fmt::Display for Change {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: {} -> {}", self.field, self.from, self.to)
     }
 }

@@ -20,6 +20,10 @@ impl<K: Kind, T: ToString + FromStr> Output<K, T> {
         state.outputs.extend(value.map(|value| (self.0.to_owned(), value.to_string())));
     }
 
+    pub fn in_state(self, state: &ObservedState) -> Option<T> {
+        state.outputs.get(self.0)?.parse().ok()
+    }
+
     /// As it was when a stage last read the resource.
     pub fn of(self, at: &K, inventory: &Inventory) -> Option<T> {
         inventory.get(&at.id())?.outputs.get(self.0)?.parse().ok()
@@ -27,13 +31,10 @@ impl<K: Kind, T: ToString + FromStr> Output<K, T> {
 }
 
 /// For a value that has no text form but its JSON.
+#[derive(derive_more::Display)]
+#[display("{}", serde_json::json!(_0))]
+#[display(bound(T: Serialize))]
 pub struct Json<T>(pub T);
-
-impl<T: Serialize> std::fmt::Display for Json<T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        serde_json::json!(self.0).fmt(f)
-    }
-}
 
 impl<T: serde::de::DeserializeOwned> FromStr for Json<T> {
     type Err = serde_json::Error;

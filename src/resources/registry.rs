@@ -44,10 +44,10 @@ impl Operations for Provider {
         (handler(call)?.write)(&Context { provider: self.clone(), call: call.clone() }, write).await
     }
 
-    async fn wait(&self, operation: &Operation) -> bool {
-        let Some(Target { project, .. }) = Target::of_operation(operation) else { return false };
+    async fn wait(&self, operation: &Operation) -> Option<Running> {
+        let Target { project, .. } = Target::of_operation(operation)?;
         let wait = Box::pin(self.google.wait(operation));
-        self.quotas.charge(&project, Access::Read, wait).await.unwrap_or(false)
+        self.quotas.charge(&project, Access::Read, wait).await.ok()?
     }
 
     async fn poll(&self, operation: &Operation) -> Result<Running, Fault> {

@@ -45,11 +45,11 @@ impl Service {
         let (clock, waits) = (self.engine.clock.clone(), self.engine.waits.clone());
         let stopping = waits.clone();
         let server = axum::serve(listener, routes::router(Arc::new(self)))
-            .with_graceful_shutdown(async move { stopping.stopped().await });
+            .with_graceful_shutdown(async move { stopping.stop.cancelled().await });
         let mut server = std::pin::pin!(server.into_future());
         tokio::select! {
             result = &mut server => return result,
-            () = stop => waits.stop(),
+            () = stop => waits.stop.cancel(),
         };
         within(&*clock, clock.now() + DRAIN_LIMIT, server).await.unwrap_or(Ok(()))
     }

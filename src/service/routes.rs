@@ -195,7 +195,7 @@ async fn intake(
         if let Some(result) = service.object_result(&key).await? {
             return Ok(Json(result).into_response());
         }
-        if clock.now() >= last_look || service.engine.waits.is_stopping() {
+        if clock.now() >= last_look || service.engine.waits.stop.is_cancelled() {
             let problem =
                 Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("{key} is under way"));
             return Ok(([(RETRY_AFTER, "5")], problem).into_response());

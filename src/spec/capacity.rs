@@ -21,18 +21,17 @@ pub enum Capacity {
     Reserved(Reservation),
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reservation {
     #[serde(rename = "reservation")]
     pub name: String,
     /// The owner of a shared one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<ProjectId>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub block: Option<String>,
     /// One of that block's.
-    #[serde(default, rename = "subBlock", skip_serializing_if = "Option::is_none")]
+    #[serde(default, rename = "subBlock")]
     pub sub_block: Option<String>,
 }
 

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Name;
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Cluster {
     /// Default: the deployment's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Name>,
     pub mode: ClusterMode,
     /// Use a cluster that exists. Keelway never changes its settings or deletes it.
@@ -22,32 +22,26 @@ pub struct Cluster {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub authorized_networks: Vec<String>,
     /// The subnet's secondary range for pods. Default: GKE adds one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_range: Option<String>,
     /// The subnet's secondary range for services. Default: GKE's own.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub service_range: Option<String>,
     /// A /28 for the control plane's internal address. Default: one from the subnet.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub control_plane_cidr: Option<String>,
     /// Join the project's fleet, which `endpoint: gateway` implies.
     pub fleet: bool,
     /// For an existing cluster and `endpoint: gateway`. Default: the membership that GKE reports.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub membership: Option<String>,
     /// The email of an existing service account for the nodes. Default: a new one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub node_account: Option<String>,
     pub channel: Channel,
     /// A GKE version or its prefix, such as "1.35". Default: the channel's own.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// When GKE's daily four hours of maintenance start, as HH:MM in UTC. Default: any time.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub maintenance_start: Option<String>,
     /// How eagerly the autoscaler removes nodes. Default: GKE's.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub autoscaling_profile: Option<AutoscalingProfile>,
+    /// gke-security-groups@DOMAIN, with the teams' groups in it. Without it, `group:` members get no rights in the cluster.
+    pub security_group: Option<String>,
     pub addons: Addons,
 }
 
@@ -70,6 +64,7 @@ impl Default for Cluster {
             version: None,
             maintenance_start: None,
             autoscaling_profile: None,
+            security_group: None,
             addons: Addons::default(),
         }
     }
@@ -117,18 +112,15 @@ pub enum Channel {
 }
 
 /// GKE add-ons. One that is left out is turned on if the spec needs it, and otherwise left alone.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Addons {
     /// The KubeRay operator, with its logs and metrics.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ray: Option<bool>,
     /// The driver that mounts buckets.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub gcs_fuse: Option<bool>,
     /// The driver that makes and mounts volumes.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub filestore: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub managed_prometheus: Option<bool>,
 }

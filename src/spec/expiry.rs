@@ -8,16 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::Span;
 
 /// The service destroys the deployment on time, and keeps its data as any destroy does.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Expiry {
     /// From the deployment's creation.
     pub after: Span,
     /// How long before that keelway.deployment.expiring.v1 is published. Default: 1h.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notice: Option<Span>,
     /// The longest that running workloads put it off. Default: 24h.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_postponement: Option<Span>,
 }
 

@@ -34,15 +34,12 @@ pub struct OauthClient {
 }
 
 /// Of the Kubernetes objects. Default: the name of what is published, then `-iap`.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct IapNames {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ingress: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub backend_config: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
 }

@@ -66,6 +66,7 @@ pub enum ApiVersion {
 }
 
 /// A machine-learning platform on GKE.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Spec {
@@ -81,7 +82,6 @@ pub struct Spec {
     #[schemars(extend("maxProperties" = 50))]
     pub labels: Labels,
     /// Where the command line keeps the record, as `gs://BUCKET`. Default: a bucket in the project.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// APIs to enable beside those that the spec needs, such as aiplatform.googleapis.com.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -95,25 +95,21 @@ pub struct Spec {
     #[schemars(length(max = 100))]
     pub node_pools: Vec<NodePool>,
     /// The namespace and identity that workloads run under. Made whenever something needs it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace: Option<Workspace>,
     #[serde(default)]
     pub storage: Storage,
     /// Present means installed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kueue: Option<Kueue>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub ray: Vec<Ray>,
     /// Present means installed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tensorboard: Option<Tensorboard>,
     #[serde(default)]
     pub monitoring: Monitoring,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
     pub teams: Vec<Team>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expiry: Option<Expiry>,
     /// While true, destroy is refused and nothing expires.
     #[serde(default)]

@@ -6,22 +6,19 @@ use serde::{Deserialize, Serialize};
 use super::ProjectId;
 
 /// By default, a VPC of the deployment's own, with NAT for private nodes.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Network {
     /// Use a VPC and subnet that exist. Keelway never changes or deletes them.
     pub existing: bool,
     /// The host project of a Shared VPC. Keelway only reads from it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<ProjectId>,
     /// The VPC. Default: the deployment's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The subnet, in the cluster's region. Default: the VPC's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub subnet: Option<String>,
     /// A new subnet's range for nodes. Default: 10.128.0.0/20.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cidr: Option<String>,
     /// A new subnet's named ranges, such as for pods and services.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -30,7 +27,6 @@ pub struct Network {
     /// Nodes without an external address can reach Google's APIs.
     pub private_google_access: bool,
     /// Default: Google's, 1460.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1300, max = 8896))]
     pub mtu: Option<u16>,
     pub routing: Routing,
@@ -38,7 +34,6 @@ pub struct Network {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub firewalls: Vec<Firewall>,
     /// Make a Cloud NAT. Default: on a new network with private nodes.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub nat: Option<bool>,
     /// Reserve a /16 and peer it with Google's services, such as Cloud SQL.
     pub service_peering: bool,

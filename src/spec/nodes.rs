@@ -42,14 +42,14 @@ pub enum Driver {
 }
 
 /// The boot disk. What is left out is GKE's default for the machine type.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Disk {
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 12))]
     pub size_gb: Option<u16>,
     /// Such as pd-balanced or hyperdisk-balanced.
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "type")]
     pub kind: Option<String>,
 }
 
@@ -118,18 +118,17 @@ pub enum SsdMode {
 }
 
 /// A Compute Engine placement policy, which keeps the nodes close together in one zone.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Placement {
     /// False means no policy.
     pub compact: bool,
     /// The policy. Default: the deployment's name and the pool's.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// Use a policy that exists. Keelway never changes or deletes it.
     pub existing: bool,
     /// The most switches between two nodes. Default: as close as Google can.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 3))]
     pub max_distance: Option<u8>,
 }
@@ -141,15 +140,14 @@ impl Default for Placement {
 }
 
 /// How many nodes GKE replaces at once when it upgrades a pool.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Upgrade {
     /// Extra nodes in each zone, made before the old ones go. Default: 0 on a reservation, else 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = MAX_NODES))]
     pub max_surge: Option<u32>,
     /// Nodes in each zone that may be down meanwhile. Default: 1 on a reservation, else 0.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = MAX_NODES))]
     pub max_unavailable: Option<u32>,
 }

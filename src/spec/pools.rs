@@ -9,6 +9,7 @@ use super::{
 };
 use crate::catalog::{self, Family, NodeTraits, Placing, Tpus};
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NodePool {
@@ -17,7 +18,6 @@ pub struct NodePool {
     #[schemars(example = &"n2-standard-8")]
     pub machine_type: String,
     /// The shape of a TPU slice, such as 4x4. It implies the node count. Default: single nodes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topology: Option<String>,
     /// Totals over all zones. A plain number is a fixed size.
     #[serde(default)]
@@ -26,31 +26,24 @@ pub struct NodePool {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub zones: Vec<Zone>,
     /// Default: one-of for a pool with accelerators, else spread.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zone_policy: Option<ZonePolicy>,
     /// How the nodes are bought. The entries are tried in order.
     #[serde(default = "on_demand")]
     #[schemars(length(max = 8))]
     pub capacity: Vec<Capacity>,
     /// How long each try may take. Default: until GKE gives up.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capacity_timeout: Option<Span>,
     /// GPUs or TPUs on each node, for a machine type that does not imply them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accelerator: Option<Accelerator>,
     #[serde(default)]
     pub disk: Disk,
     /// Default: the machine type's own, as ephemeral storage.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub local_ssds: Option<LocalSsds>,
     /// A VPC for each extra NIC, pod networks and the NCCL plugin. Default: on where the machine has such NICs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpu_networks: Option<bool>,
     /// Default: what the machine type and the capacity type call for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
     /// Default: GKE's. Periodic maintenance needs Google's consent for the project.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host_maintenance: Option<HostMaintenance>,
     #[serde(default)]
     pub image: NodeImage,
@@ -65,7 +58,6 @@ pub struct NodePool {
     #[serde(default)]
     pub logging: Logging,
     /// Default: GKE's, 110.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 8, max = 256))]
     pub max_pods_per_node: Option<u16>,
     /// Always off for flex-start and queued capacity.
@@ -75,7 +67,6 @@ pub struct NodePool {
     #[serde(default = "yes")]
     pub auto_upgrade: bool,
     /// Default: on a reservation, no extra node and one unavailable. Else GKE's: the reverse.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub upgrade: Option<Upgrade>,
     /// The nodes' OAuth scopes, by their short names. Default: cloud-platform.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

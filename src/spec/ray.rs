@@ -13,18 +13,17 @@ pub const DRIVER_FOLDER: &str = "/usr/local/nvidia/lib64";
 pub const GPU_LIBRARY_PATH: &str = "/usr/local/nvidia/lib64:/usr/local/cuda/lib64";
 
 /// A RayCluster, run by GKE's Ray operator.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Ray {
     pub name: Name,
     /// Run in this team's namespace, as its identity and under its queue.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub team: Option<Name>,
     /// A Ray release.
     #[serde(default = "ray_version")]
     pub version: String,
     /// For the head and every worker. Default: rayproject/ray at `version`, with CUDA for GPU workers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
     /// Kubernetes labels for the pods.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
@@ -39,15 +38,11 @@ pub struct Ray {
     #[serde(default)]
     pub network_policy: RayNetworkPolicy,
     /// Replaces the Ray containers' own: unprivileged, as user 1000.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub security_context: Option<SecurityContext>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cloud_sql: Option<CloudSql>,
     /// Where browsers reach a Grafana of your own, as HOST[:PORT]. Ray itself looks for the Services grafana and frontend.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grafana_host: Option<String>,
     /// Publish the dashboard behind IAP. Without this, it is reached by port-forward.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub iap: Option<Iap>,
 }
 
@@ -55,31 +50,28 @@ fn ray_version() -> String {
     "2.49.2".to_owned()
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct RayHead {
     /// Default: 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<Quantity>,
     /// Default: 6Gi.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Quantity>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ephemeral_storage: Option<Quantity>,
     #[serde(default, skip_serializing_if = "FuseSidecar::is_unset")]
     pub fuse_sidecar: FuseSidecar,
 }
 
 /// A group of workers that Ray's autoscaler sizes between `min` and `max`.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RayWorkers {
     /// Default: the pool's name, or `workers`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The node pool to run on. Default: the first pool that has the `gpus` or `tpus`, else any
     /// untainted node.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<Name>,
     #[serde(default)]
     #[schemars(range(max = MAX_NODES))]
@@ -87,26 +79,19 @@ pub struct RayWorkers {
     #[schemars(range(min = 1, max = MAX_NODES))]
     pub max: u32,
     /// For each worker. Default: all the GPUs of one of the pool's nodes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 16))]
     pub gpus: Option<u32>,
     /// TPU chips for each worker, which are all those of its node. `min` and `max` count slices.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 8))]
     pub tpus: Option<u32>,
     /// The GPU or TPU type. Default: any pool's; on Autopilot, nvidia-l4 or tpu-v5-lite-podslice.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accelerator: Option<String>,
     /// The shape of a TPU slice. Default: any pool's; on Autopilot, a single node.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub topology: Option<String>,
     /// Default: a share of an accelerator's node, else 2.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu: Option<Quantity>,
     /// Default: a share of an accelerator's node, else 4Gi.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory: Option<Quantity>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ephemeral_storage: Option<Quantity>,
     #[serde(default, skip_serializing_if = "FuseSidecar::is_unset")]
     pub fuse_sidecar: FuseSidecar,
@@ -119,17 +104,15 @@ impl RayWorkers {
 }
 
 /// The requests and limits of the sidecar that mounts buckets. Default: GKE's, with no limits.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct FuseSidecar {
     /// GKE's request is 250m.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<Quantity>,
     /// GKE's request is 256Mi.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Quantity>,
     /// Files are staged here while they are written. GKE's request is 5Gi.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ephemeral_storage: Option<Quantity>,
 }
 
@@ -182,15 +165,14 @@ impl Default for RayNetworkPolicy {
 }
 
 /// A Cloud SQL instance in the project, which the pods may connect to.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct CloudSql {
     #[schemars(example = &"vectors")]
     pub instance: String,
     /// Default: the cluster's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
     /// A Kubernetes Secret of yours in the namespace, mounted at /etc/secret-volume if it exists.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_name: Option<String>,
 }

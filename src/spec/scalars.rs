@@ -1,7 +1,6 @@
 //! Strings with a shape. Holding one of these means that its rule was checked.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::ops::Deref;
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -15,6 +14,7 @@ macro_rules! patterned {
     ($name:ident, $pattern:literal, $rule:literal, $types:tt, $example:literal) => {
         #[doc = $rule]
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(derive_more::Display)]
         #[serde(try_from = "String")]
         pub struct $name(String);
 
@@ -44,12 +44,6 @@ macro_rules! patterned {
 
             fn deref(&self) -> &str {
                 &self.0
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&self.0)
             }
         }
 

@@ -55,6 +55,9 @@ pub struct Bucket {
     /// The teams that may use it too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub teams: Vec<Name>,
+    /// The teams that may only read it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readers: Vec<Name>,
     #[serde(default)]
     pub on_destroy: OnDestroy,
 }

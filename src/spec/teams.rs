@@ -26,6 +26,9 @@ pub struct Team {
     /// By pool: a fixed number of GPUs or TPU chips, in place of its share of that pool.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub quota: BTreeMap<String, u32>,
+    /// Lift Pod Security for its pods, which can then reach the nodes and so every other team.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub privileged: bool,
 }
 
 fn one() -> u32 {

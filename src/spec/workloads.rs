@@ -58,6 +58,11 @@ pub struct Kueue {
 }
 
 impl Kueue {
+    /// The first minor release that queues single pods, and unlabelled work, by default.
+    pub const QUEUES_PODS: u32 = 16;
+    /// Kueue gives the LocalQueue of this name whatever names no queue.
+    pub const DEFAULT_QUEUE: &str = "default";
+
     /// Whether `tag` is a release before v0.8.0.
     pub fn is_too_old(tag: &str) -> bool {
         Self::is_before(tag, 8)
@@ -83,6 +88,7 @@ impl Default for Kueue {
 }
 
 /// Shows the `tensorboard` folder of the first volume, or else of the first bucket.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Tensorboard {
@@ -91,10 +97,8 @@ pub struct Tensorboard {
     /// The folder to show, relative to the root of the volume or bucket.
     pub log_dir: String,
     /// Publish it behind IAP. Without this or `proxy`, it is reached by port-forward.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub iap: Option<Iap>,
     /// Publish it through an inverting proxy.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub proxy: Option<Proxy>,
 }
 

@@ -28,10 +28,8 @@ pub fn is_protectable(entry: &Entry) -> bool {
 fn desired(inputs: &Inputs) -> Vec<Desired> {
     let instances =
         inputs.spec.storage.volumes.iter().map(|volume| filestore::instance(inputs, volume));
-    cluster(inputs)
-        .into_iter()
-        .chain(instances.filter(|instance| instance.ownership == Ownership::Own))
-        .collect()
+    let instances = instances.filter(|instance| instance.ownership == Ownership::Own);
+    [cluster(inputs), instances.collect(), node_pools::policies(inputs).0].concat()
 }
 
 fn cluster(inputs: &Inputs) -> Vec<Desired> {

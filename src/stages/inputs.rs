@@ -86,6 +86,16 @@ impl<'a> Inputs<'a> {
         Some(found.map_or(asked, |kueue| &kueue.live))
     }
 
+    /// Whether Kueue runs with Keelway's settings, and is at least v0.MINOR.PATCH.
+    pub fn has_own_kueue(&self, least: (u32, u32)) -> bool {
+        let numbers = |tag: &str| {
+            let (minor, patch) = tag.strip_prefix("v0.")?.split_once('.')?;
+            Some((minor.parse().ok()?, patch.parse().ok()?))
+        };
+        let own = self.choices.own_kueue.as_deref();
+        own.is_some_and(|tag| numbers(tag).map_or(!tag.starts_with("v0."), |own| own >= least))
+    }
+
     /// An existing cluster's own mode counts, whatever the spec says.
     pub fn is_autopilot(&self) -> bool {
         let existing = self.choices.existing_cluster.as_ref();
@@ -252,7 +262,8 @@ impl<'a> Inputs<'a> {
         let namespace = namespace.map(str::to_owned);
         // Of these kinds, every team has one of the same name.
         let repeats =
-            matches!(kind, ObjectKind::LocalQueue | ObjectKind::Role | ObjectKind::RoleBinding);
+            matches!(kind, ObjectKind::LocalQueue | ObjectKind::Role | ObjectKind::RoleBinding)
+                || (kind == ObjectKind::NetworkPolicy && name.starts_with("keelway-team"));
         let team = self.team_name().filter(|_| repeats);
         let own = Object { cluster: self.cluster(), kind, namespace, name: name.to_owned(), team };
         match self.choices.adopted.names.get(&own.id()) {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::parts::controllers;
 use super::{Definition, Inputs};
 use crate::events::Milestone;
 use crate::resources::kubernetes::jobset::{self, JobSet};
@@ -24,12 +25,19 @@ pub fn jobset(inputs: &Inputs) -> Option<JobSet> {
 
 fn desired(inputs: &Inputs) -> Vec<Desired> {
     let Some(version) = inputs.kueue_version() else { return Vec::new() };
-    let config = |version: &str, adopts| OperatorConfig { version: version.to_owned(), adopts };
+    let config = |version: &str, adopts, settings| OperatorConfig {
+        version: version.to_owned(),
+        adopts,
+        settings,
+    };
     let jobset = jobset(inputs).map(|jobset| {
-        let desired = Desired::new(Ownership::Share, &jobset, &config(jobset::VERSION, false));
+        let settings = inputs.choices.own_kueue.as_ref().map(|_| controllers::jobset(inputs));
+        let desired =
+            Desired::new(Ownership::Share, &jobset, &config(jobset::VERSION, false, settings));
         desired.within(inputs.cluster().id()).described(jobset::VERSION)
     });
-    let kueue = config(version, inputs.choices.adopted.kueue.is_some());
+    let settings = inputs.choices.own_kueue.as_ref().map(|_| controllers::kueue(inputs));
+    let kueue = config(version, inputs.choices.adopted.kueue.is_some(), settings);
     // While Kueue's webhook is starting, no other Deployment can be made.
     let kueue = Desired::new(Ownership::Share, &inputs.kueue(), &kueue)
         .within(inputs.cluster().id())

@@ -8,6 +8,7 @@ pub mod extras;
 pub mod fabric;
 pub mod fallback;
 mod inputs;
+pub mod isolation;
 pub mod kueue;
 pub mod names;
 pub mod network;

@@ -138,12 +138,25 @@ pub fn pool(inputs: &Inputs, pool: NodePool) -> Desired {
         .described(config.summary())
 }
 
-fn desired(inputs: &Inputs) -> Vec<Desired> {
-    let (mut desired, mut links) = (fabric::networks(inputs, true), Vec::new());
-    for each in own_pools(inputs) {
+/// Those that no fallback can change, which need not wait for the cluster, and the rest.
+pub fn policies(inputs: &Inputs) -> (Vec<Desired>, Vec<Desired>) {
+    let (mut settled, mut others) = (Vec::<Desired>::new(), Vec::<Desired>::new());
+    let pools = asked_pools(inputs).into_iter().zip(own_pools(inputs));
+    let (fixed, open): (Vec<_>, Vec<_>) =
+        pools.partition(|(asked, _)| asked.capacity.len() <= 1 && asked.reservation().is_none());
+    for (place, (_, pool)) in fixed.iter().chain(&open).enumerate() {
         // Pools may name one policy.
-        let is_new = |policy: &Desired| desired.iter().all(|other| other.id != policy.id);
-        desired.extend(policy(inputs, &each).map(|(_, policy)| policy).filter(is_new));
+        let is_new = |new: &Desired| settled.iter().chain(&others).all(|old| old.id != new.id);
+        let new = policy(inputs, pool).map(|(_, policy)| policy).filter(is_new);
+        if place < fixed.len() { settled.extend(new) } else { others.extend(new) }
+    }
+    (settled, others)
+}
+
+fn desired(inputs: &Inputs) -> Vec<Desired> {
+    let mut desired = [fabric::networks(inputs, true), policies(inputs).1].concat();
+    let mut links = Vec::new();
+    for each in own_pools(inputs) {
         let (its_links, each) = (Link::all_of(inputs.choices, &each), pool(inputs, each));
         links.push((each.id.clone(), its_links));
         desired.push(each);

@@ -10,6 +10,8 @@ pub struct Report {
     pub choices: Choices,
     pub problems: Vec<Failure>,
     pub warnings: Vec<String>,
+    /// What follows from the spec and cannot be read in it, for a plan to show.
+    pub notes: Vec<String>,
     /// Only the checks that apply to this revision.
     pub results: BTreeMap<Check, CheckResult>,
     /// Reads that a deploy cannot do without, and that failed.
@@ -36,6 +38,7 @@ impl Report {
         fork.warnings.retain(|warning| !self.warnings.contains(warning));
         self.problems.extend(fork.problems);
         self.warnings.extend(fork.warnings);
+        self.notes.extend(fork.notes);
         self.unchecked.extend(fork.unchecked);
         self.undecided.extend(fork.undecided);
         fork.results.into_iter().for_each(|(check, result)| self.note(check, result));

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::definition::Resources;
 use super::parts::web::Web;
-use super::parts::{iap, monitoring, teams};
-use super::queues::{self, topology};
+use super::parts::{iap, monitoring, priorities, teams};
+use super::queues::{supplies, topology};
 use super::{Definition, Duty, Inputs, node_pools, ray, storage, tensorboard};
 use crate::events::Milestone;
 use crate::record::{
@@ -70,14 +70,15 @@ fn warnings(inputs: &Inputs) -> Vec<String> {
 }
 
 fn teams(inputs: &Inputs) -> Vec<TeamOutput> {
-    let output = |(tenant, quota): (Inputs, _)| {
+    let output = |tenant: Inputs| {
         Some(TeamOutput {
             name: tenant.team?.name.to_string(),
             workspace: workspace(&tenant),
-            quota,
+            quota: supplies::accelerators_of(&tenant),
+            logs: teams::logs(&tenant).map(|logs| logs.view(&inputs.owner.uid)),
         })
     };
-    inputs.tenants().skip(1).zip(queues::team_quotas(inputs)).filter_map(output).collect()
+    inputs.tenants().filter_map(output).collect()
 }
 
 fn workspace(inputs: &Inputs) -> WorkspaceOutput {
@@ -114,7 +115,7 @@ fn outputs(inputs: &Inputs) -> Outputs {
         cluster: spec.has_cluster().then(|| cluster(inputs)),
         workspace: spec.has_workspace().then(|| workspace(inputs)),
         teams: teams(inputs),
-        priority_classes: teams::priorities(inputs).into_iter().map(|(name, _)| name).collect(),
+        priority_classes: priorities::of_jobs(inputs).into_iter().map(|(name, _)| name).collect(),
         queue: spec.kueue.as_ref().map(|kueue| kueue.queue.clone()),
         topology_queue: topology::local_queue(inputs),
         ray: heads.collect(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::parts::{filestore, identity, teams};
-use super::{Definition, Inputs};
+use super::{Definition, Inputs, isolation};
 use crate::events::Milestone;
 use crate::record::Edge;
 use crate::resources::google::filestore::VOLUME_LABEL;
@@ -25,20 +25,24 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
     if !spec.has_workspace() {
         return Vec::new();
     }
-    let mut desired = Vec::new();
+    let mut desired = isolation::admission_policies(inputs);
+    let guards = Vec::from_iter(desired.iter().map(|policy| policy.id.clone()));
     for tenant in inputs.tenants() {
         // Members get rights in a team's, so it must be nobody else's.
         let claim = if tenant.team.is_some() { Ownership::Own } else { Ownership::Share };
         // A namespace cannot finish deleting while Kueue is half gone.
-        let namespace = Desired::new(claim, &tenant.namespace(), &())
-            .known_as(Some(tenant.namespace().path()))
-            .within(inputs.cluster().id())
-            .edge(Edge::DeleteBefore, spec.kueue.as_ref().map(|_| inputs.kueue().id()))
-            .guarded();
+        let namespace =
+            Desired::new(claim, &tenant.namespace(), &isolation::namespace_labels(&tenant))
+                .known_as(Some(tenant.namespace().path()))
+                .within(inputs.cluster().id())
+                .edge(Edge::DeleteBefore, spec.kueue.as_ref().map(|_| inputs.kueue().id()))
+                .guarded();
         // Every cluster has `default` already.
         desired.extend((tenant.namespace_name() != "default").then_some(namespace));
         desired.extend(workloads_identity(&tenant));
-        desired.extend(teams::access(&tenant));
+        desired.extend(isolation::network::ingress(&tenant));
+        let access = teams::access(&tenant).into_iter();
+        desired.extend(access.map(|part| part.edge(Edge::CreateAfter, guards.clone())));
     }
     if let Some(quota) =
         spec.workspace.as_ref().map(|workspace| &workspace.quota).filter(|quota| !quota.is_empty())
@@ -61,11 +65,14 @@ fn workloads_identity(inputs: &Inputs) -> Vec<Desired> {
         identity::kubernetes_account(inputs, &name, Some(&account))
     };
     let access = |bucket: &spec::Bucket| {
-        identity::bucket_access(&bucket.name, identity::BUCKET_ROLE, &account)
+        Some(identity::bucket_access(
+            &bucket.name,
+            identity::bucket_role(inputs, bucket)?,
+            &account,
+        ))
     };
     let own = [kubernetes, identity::binding(inputs, &name, &account)];
-    let buckets = spec.storage.buckets.iter().filter(|bucket| inputs.is_among(&bucket.teams));
-    own.into_iter().chain(buckets.map(access)).collect()
+    own.into_iter().chain(spec.storage.buckets.iter().filter_map(access)).collect()
 }
 
 fn volume(inputs: &Inputs, volume: &spec::Volume) -> Vec<Desired> {

@@ -55,10 +55,7 @@ impl Records {
                 Verdict::Rejected { reason } => Some(reason),
                 Verdict::Accepted { .. } => None,
             })),
-            Err(_) => {
-                let copy = self.store().read(&reason_name(project, id)).await?;
-                Ok(copy.and_then(|object| serde_json::from_slice(&object.bytes).ok()))
-            }
+            Err(_) => Ok(self.read_or_default(&reason_name(project, id)).await?.0),
         }
     }
 
@@ -87,11 +84,7 @@ impl Records {
         if due.is_empty() {
             return Ok(false);
         }
-        let noted = store.read(HORIZON).await?;
-        let earlier = noted.as_ref().and_then(|object| serde_json::from_slice(&object.bytes).ok());
-        let latest = serde_json::json!(earlier.max(Some(horizon(now))));
-        let over = noted.map(|object| object.generation);
-        store.write(HORIZON, latest.to_string().into(), None, over).await?;
+        self.raise_time(HORIZON, horizon(now)).await?;
         let batch = due.iter().take(MOST_AT_A_TIME);
         let deletes: Vec<_> =
             batch.map(|(name, generation)| store.delete(name, *generation)).collect();

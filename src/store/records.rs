@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
 use super::pointer::moved_to;
 use super::{Generation, Listed, Store, StoreError};
 use crate::clock::Time;
@@ -87,7 +90,7 @@ impl Records {
     /// Stores an ended revision beside its record, which then need not hold it.
     pub async fn archive(&self, revision: &Revision) -> Result<(), StoreError> {
         let name = format!("revisions/{}/{}.json", Key::of(&revision.spec), revision.number);
-        self.store.write_once(&name, format!("{:#}", serde_json::json!(revision)).into()).await
+        self.store.write_once(&name, format!("{:#}", json!(revision)).into()).await
     }
 
     pub async fn list(&self, project: Option<&ProjectId>) -> Result<Listing, StoreError> {
@@ -135,7 +138,7 @@ impl Records {
     /// Adds to the receipts of its id. If another handler answered the same request first, theirs stands.
     pub async fn save_receipt(&self, receipt: Receipt) -> Result<Receipt, StoreError> {
         // An id is nearly always new, which spares the read.
-        let alone = serde_json::json!([&receipt]).to_string().into();
+        let alone = json!([&receipt]).to_string().into();
         match self.store.write(&receipt_name(&receipt.id), alone, None, None).await {
             Err(StoreError::Conflict) => {}
             written => return written.map(|()| receipt),
@@ -148,46 +151,46 @@ impl Records {
         }
         receipts.drain(..receipts.len().saturating_sub(RECEIPTS_FOR_AN_ID - 1));
         receipts.push(receipt.clone());
-        let bytes = serde_json::json!(receipts).to_string().into();
+        let bytes = json!(receipts).to_string().into();
         self.store.write(&receipt_name(&receipt.id), bytes, None, over).await?;
         Ok(receipt)
     }
 
+    /// An object that is missing or damaged counts as `T`'s default.
+    pub(super) async fn read_or_default<T: DeserializeOwned + Default>(
+        &self,
+        name: &str,
+    ) -> Result<(T, Option<Generation>), StoreError> {
+        let object = self.store.read(name).await?;
+        let value = object.as_ref().and_then(|object| serde_json::from_slice(&object.bytes).ok());
+        Ok((value.unwrap_or_default(), object.map(|object| object.generation)))
+    }
+
+    /// Stores `time`, unless a later one is there.
+    pub(super) async fn raise_time(&self, name: &str, time: Time) -> Result<(), StoreError> {
+        let (earlier, over) = self.read_or_default::<Option<Time>>(name).await?;
+        self.store.write(name, json!(earlier.max(Some(time))).to_string().into(), None, over).await
+    }
+
     /// Newest first. Receipts hold the same, so a damaged list counts as empty.
     pub async fn rejections(&self) -> Result<(Vec<Rejection>, Option<Generation>), StoreError> {
-        let object = self.store.read(REJECTIONS).await?;
-        let list = object.as_ref().and_then(|object| serde_json::from_slice(&object.bytes).ok());
-        Ok((list.unwrap_or_default(), object.map(|object| object.generation)))
+        self.read_or_default(REJECTIONS).await
     }
 
     pub async fn note_rejection(&self, rejection: Rejection) -> Result<(), StoreError> {
         let (mut list, over) = self.rejections().await?;
         list.insert(0, rejection);
         list.truncate(REJECTIONS_KEPT);
-        self.store.write(REJECTIONS, serde_json::json!(list).to_string().into(), None, over).await
+        self.store.write(REJECTIONS, json!(list).to_string().into(), None, over).await
     }
 
     /// A destroy can overtake the first deploy of its name, which must then be refused.
     pub async fn note_early_destroy(&self, key: &Key, sent_at: Time) -> Result<(), StoreError> {
-        let name = early_destroy_name(key);
-        let over = self.store.read(&name).await?;
-        let sent_at = over
-            .as_ref()
-            .and_then(|object| serde_json::from_slice(&object.bytes).ok())
-            .max(Some(sent_at));
-        self.store
-            .write(
-                &name,
-                serde_json::json!(sent_at).to_string().into(),
-                None,
-                over.map(|object| object.generation),
-            )
-            .await
+        self.raise_time(&early_destroy_name(key), sent_at).await
     }
 
     pub async fn early_destroy(&self, key: &Key) -> Result<Option<Time>, StoreError> {
-        let object = self.store.read(&early_destroy_name(key)).await?;
-        Ok(object.and_then(|object| serde_json::from_slice(&object.bytes).ok()))
+        Ok(self.read_or_default(&early_destroy_name(key)).await?.0)
     }
 
     /// Oldest first. There are several if sources, or one source's requests, share an id.

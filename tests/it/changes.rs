@@ -33,7 +33,7 @@ fn settings_change_in_place_and_the_queue_follows_the_pool() {
     assert!(deletes.clone().all(|call| call.path.contains("/storageclasses/")), "{writes:#?}");
     let queue = "/apis/kueue.x-k8s.io/v1beta2/clusterqueues/every-kind.vision";
     let groups = &cloud.kube("every-kind").get(queue).unwrap()["spec"]["resourceGroups"];
-    assert_eq!(groups[1]["flavors"][0]["resources"][0]["nominalQuota"], "6");
+    assert_eq!(groups[0]["flavors"][1]["resources"][3]["nominalQuota"], "6");
     cloud.assert_no_changes(&spec);
 }
 

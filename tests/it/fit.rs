@@ -135,14 +135,25 @@ fn a_queues_quota_is_what_the_nodes_can_allocate() {
     let kube = cloud.kube("demo");
     let queue = kube.get("/apis/kueue.x-k8s.io/v1beta2/clusterqueues/demo").unwrap();
     let nodes = kube.items("/api/v1/nodes");
-    let quotas = queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"].as_array().unwrap();
-    for (quota, unit) in quotas.iter().zip(["m", "Mi", "Gi"]) {
-        let name = text(&quota["name"]);
-        let has: u64 =
-            nodes.iter().map(|node| amount(&node["status"]["allocatable"][name], unit)).sum();
-        let given = amount(&quota["nominalQuota"], unit);
-        let rounding = 2 * nodes.len() as u64;
-        assert!((has - rounding..=has).contains(&given), "{name}: {given} of {has}");
+    let flavors = queue["spec"]["resourceGroups"][0]["flavors"].as_array().unwrap();
+    for (flavor, has_gpus) in flavors.iter().zip([false, true]) {
+        let own = || {
+            nodes.iter().filter(|node| {
+                node["status"]["allocatable"].get("nvidia.com/gpu").is_some() == has_gpus
+            })
+        };
+        for (quota, unit) in flavor["resources"].as_array().unwrap().iter().zip(["m", "Mi", "Gi"]) {
+            let name = text(&quota["name"]);
+            if has_gpus && name == "memory" {
+                assert_eq!(quota["nominalQuota"], "0");
+                continue;
+            }
+            let has: u64 =
+                own().map(|node| amount(&node["status"]["allocatable"][name], unit)).sum();
+            let given = amount(&quota["nominalQuota"], unit);
+            let rounding = 2 * own().count() as u64;
+            assert!((has - rounding..=has).contains(&given), "{name}: {given} of {has}");
+        }
     }
     kube.run_job("demo", "big", json!({"ephemeral-storage": "400Gi"}), None);
 }

@@ -149,7 +149,7 @@ fn nemo() {
         let kube = cloud.kube("nemo");
         let queue = kube.get("/apis/kueue.x-k8s.io/v1beta2/clusterqueues/nemo").unwrap();
         assert_eq!(
-            queue["spec"]["resourceGroups"][1]["flavors"][0]["resources"][0]["nominalQuota"],
+            queue["spec"]["resourceGroups"][0]["flavors"][1]["resources"][3]["nominalQuota"],
             "16"
         );
         let board = kube.get("/apis/apps/v1/namespaces/nemo/deployments/tensorboard").unwrap();

@@ -12,11 +12,20 @@ fn done(status: &Value) -> Vec<&str> {
 
 #[test]
 fn the_build_files_steps_reach_ready_one_stage_each() {
+    reach_ready("infra/cloudbuild-stages.yaml", "ray-kueue");
+}
+
+#[test]
+fn a_users_copy_of_the_released_build_file_still_reaches_ready() {
+    reach_ready("tests/released/cloudbuild-stages.yaml", "nemo");
+}
+
+fn reach_ready(build_file: &str, example: &str) {
     let cloud = Cloud::embedded();
     let _service = cloud.serve();
-    let file = cloud.write("spec.json", spec("examples/ray-kueue.yaml"));
+    let file = cloud.write("spec.json", spec(&format!("examples/{example}.yaml")));
     let (mut ran, mut status) = (Vec::new(), Value::Null);
-    for step in spec("infra/cloudbuild-stages.yaml")["steps"].as_array().unwrap() {
+    for step in spec(build_file)["steps"].as_array().unwrap() {
         let args = step["args"].as_array().unwrap().iter().map(text);
         cloud.json(
             &args
@@ -31,7 +40,7 @@ fn the_build_files_steps_reach_ready_one_stage_each() {
         // A first deploy has nothing to remove.
         ran.extend(Some(text(&step["id"]).to_owned()).filter(|it| it != "removal"));
         ran.sort();
-        status = cloud.json(&["status", "ray-kueue"]);
+        status = cloud.json(&["status", example]);
         let mut touched = done(&status);
         touched.sort_unstable();
         assert_eq!(touched, ran);

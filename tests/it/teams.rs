@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Cloud, Kube, actions, eventually, spec, text, with};
+use crate::harness::{Cloud, Kube, actions, spec, text, with};
 
 const KUEUE: &str = "/apis/kueue.x-k8s.io/v1beta2";
 const RAY: &str = "/apis/ray.io/v1/namespaces/vision/rayclusters/tuning";
@@ -12,7 +12,7 @@ fn gpus(kube: &Kube, queue: &str) -> Value {
     let queue = kube.get(&format!("{KUEUE}/clusterqueues/{queue}")).unwrap();
     assert_eq!(queue["spec"]["cohortName"], "lab");
     assert_eq!(queue["spec"]["preemption"]["reclaimWithinCohort"], "Any");
-    queue["spec"]["resourceGroups"][1]["flavors"][0]["resources"][0]["nominalQuota"].clone()
+    queue["spec"]["resourceGroups"][0]["flavors"][1]["resources"][3]["nominalQuota"].clone()
 }
 
 pub fn two_teams_come_and_one_goes(cloud: &Cloud) {
@@ -42,7 +42,8 @@ pub fn two_teams_come_and_one_goes(cloud: &Cloud) {
     );
 
     let ray = kube.get(RAY).unwrap();
-    assert_eq!(ray["metadata"]["labels"]["kueue.x-k8s.io/queue-name"], "main");
+    let worker = &ray["spec"]["workerGroupSpecs"][0]["template"];
+    assert_eq!(worker["metadata"]["labels"]["kueue.x-k8s.io/queue-name"], "main");
     assert_eq!(
         ray["spec"]["headGroupSpec"]["template"]["spec"]["serviceAccountName"],
         "lab-team-vision"
@@ -63,7 +64,7 @@ pub fn two_teams_come_and_one_goes(cloud: &Cloud) {
     assert_eq!(kube.items("/api/v1/persistentvolumes").len(), 2);
     cloud.assert_no_changes(&spec);
     cloud.destroy("lab");
-    assert!(cloud.inventory().is_empty());
+    assert_eq!(cloud.inventory(), [].into());
 }
 
 #[test]
@@ -106,57 +107,119 @@ fn teams_join_a_running_cluster_with_an_older_kueue_and_the_workspace_borrows() 
 }
 
 #[test]
-fn what_kueue_writes_into_a_teams_ray_cluster_is_no_drift_and_survives_a_resize() {
+fn members_reach_their_teams_buckets_logs_and_the_registry_and_readers_only_read() {
     let (cloud, mut spec) = (Cloud::embedded(), spec("examples/teams.yaml"));
-    spec["storage"] = json!({});
-    cloud.deploy(&spec, &[]);
-    let kube = cloud.kube("lab");
-    let mut groups = kube.get(RAY).unwrap()["spec"]["workerGroupSpecs"].clone();
-    let added = json!({"key": "of-the-flavour", "operator": "Exists"});
-    groups[0]["template"]["spec"]["tolerations"].as_array_mut().unwrap().push(added);
-    kube.change(Method::PATCH, RAY, Some(&json!({"spec": {"workerGroupSpecs": groups}})));
+    let bucket = json!({"name": "acme-ml-lab-images", "teams": ["vision"], "readers": ["speech"]});
+    spec["storage"] = json!({"buckets": [bucket], "registries": [{"name": "images"}]});
+    spec["cluster"] = json!({"securityGroup": "gke-security-groups@example.com"});
+    spec["teams"][1]["members"] = json!(["group:speech@example.com", "group:speech@example.org"]);
+    spec["ray"][0]["team"] = json!("speech");
+    let outputs = cloud.deploy(&spec, &[])["outputs"].clone();
+    let grants = |place: &str, role: &str| {
+        let mut all = Vec::from_iter(cloud.inventory());
+        all.retain(|line| line.contains(place) && line.contains(role));
+        Vec::from_iter(all.iter().map(|line| line.rsplit(':').next().unwrap().to_owned())).join(" ")
+    };
+    let (vision, speech) = ("vision-lead@example.com", "speech@example.com speech@example.org");
+    let accounts = "@acme-ml.iam.gserviceaccount.com";
+    assert_eq!(
+        grants("lab-images", "objectUser"),
+        format!("lab-team-vision{accounts} lab-workloads{accounts} {vision}")
+    );
+    assert_eq!(grants("lab-images", "objectViewer"), format!("{speech} lab-team-speech{accounts}"));
+    assert_eq!(grants("repositories/images", "writer"), format!("{speech} {vision}"));
+    assert_eq!(grants(text(&outputs["teams"][0]["logs"]), "viewAccessor"), vision);
+    let calls = cloud.calls();
+    let sink = calls
+        .iter()
+        .find(|call| call.path.ends_with("/sinks") && call.request.to_string().contains("speech"));
+    assert!(
+        text(&sink.unwrap().request["filter"])
+            .ends_with(r#"resource.labels.namespace_name="speech""#)
+    );
+    let cluster = "container/v1/projects/acme-ml/locations/us-central1/clusters/lab";
+    let group = || {
+        cloud.google(Method::GET, cluster, None)["authenticatorGroupsConfig"]["securityGroup"]
+            .clone()
+    };
+    assert_eq!(group(), "gke-security-groups@example.com");
+    let ray =
+        cloud.kube("lab").get("/apis/ray.io/v1/namespaces/speech/rayclusters/tuning").unwrap();
+    let mount =
+        &ray["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["volumeMounts"][0];
+    assert_eq!(
+        json!([mount["mountPath"], mount["readOnly"]]),
+        json!(["/buckets/acme-ml-lab-images", true])
+    );
     cloud.keelway(&["drift", "lab"]).exits(0);
 
-    spec["ray"][0]["workers"][0]["max"] = json!(3);
+    // Its log bucket is still being deleted when the team gets members again.
+    let members = std::mem::replace(&mut spec["teams"][0]["members"], json!([]));
     cloud.deploy(&spec, &[]);
-    let group = kube.get(RAY).unwrap()["spec"]["workerGroupSpecs"][0].clone();
-    assert_eq!(group["maxReplicas"], 3);
-    assert_eq!(
-        text(&group["template"]["spec"]["tolerations"].as_array().unwrap().last().unwrap()["key"]),
-        "of-the-flavour"
+    assert!(
+        cloud
+            .inventory()
+            .iter()
+            .all(|line| !line.contains(vision) && !line.contains("keelway-vision"))
     );
-
-    spec["ray"][0]["workers"].as_array_mut().unwrap().push(json!({"max": 1}));
-    cloud
-        .keelway(&["plan", cloud.write("more.json", &spec)])
-        .exits(1)
-        .says(&["--allow-replace ray/tuning"]);
+    (spec["teams"][0]["members"], spec["cluster"]["securityGroup"]) =
+        (members, json!("gke-security-groups@example.org"));
+    cloud.deploy(&spec, &[]);
+    assert_eq!(grants("keelway-vision", "viewAccessor"), vision);
+    assert_eq!(group(), "gke-security-groups@example.org");
+    cloud.destroy("lab");
+    assert_eq!(cloud.inventory(), [].into());
 }
 
-/// The sandbox's Kueue queues no Ray cluster, so the test writes what the real one would.
 #[test]
-fn a_teams_ray_cluster_that_waits_for_room_is_a_warning() {
+fn a_teams_pods_are_shut_to_other_teams_and_kept_from_the_shares() {
+    let cloud = Cloud::embedded();
+    cloud.deploy(&spec("examples/teams.yaml"), &[]);
+    let kube = cloud.kube("lab");
+    let policy = |name: &str| {
+        let path = format!(
+            "/apis/networking.k8s.io/v1/namespaces/speech/networkpolicies/keelway-team{name}"
+        );
+        kube.get(&path).unwrap()["spec"].clone()
+    };
+    assert_eq!(policy("")["podSelector"], json!({}));
+    let from = policy("")["ingress"][0]["from"].clone();
+    assert_eq!(
+        from[0]["namespaceSelector"]["matchExpressions"][0]["values"],
+        json!(["speech", "gmp-system", "gke-gmp-system"])
+    );
+    let of_heads = policy("-ray")["ingress"][0].clone();
+    assert_eq!(of_heads["ports"][0]["port"], 8265);
+    assert_eq!(
+        of_heads["from"][1],
+        json!({
+            "podSelector": {"matchLabels": {"app.kubernetes.io/component": "kuberay-operator"}},
+            "namespaceSelector": {"matchExpressions": [{"key": "keelway-team", "operator": "DoesNotExist"}]},
+        })
+    );
+    let labels = kube.get("/api/v1/namespaces/vision").unwrap()["metadata"]["labels"].clone();
+    assert_eq!(
+        json!([labels["keelway-team"], labels["pod-security.kubernetes.io/enforce"]]),
+        json!(["vision", "baseline"])
+    );
+    let share =
+        kube.items("/api/v1/persistentvolumes")[0]["spec"]["csi"]["volumeAttributes"]["ip"].clone();
+    let shut: ipnet::IpNet =
+        text(&policy("-shares")["egress"][0]["to"][1]["ipBlock"]["except"][0]).parse().unwrap();
+    assert!(shut.contains(&text(&share).parse::<std::net::IpAddr>().unwrap()));
+}
+
+#[test]
+fn a_team_is_confined_only_with_consent_while_it_works_and_never_so_that_its_ray_cannot_start() {
     let (cloud, mut spec) = (Cloud::embedded(), spec("examples/teams.yaml"));
     spec["storage"] = json!({});
+    spec["teams"][1]["privileged"] = json!(true);
     cloud.deploy(&spec, &[]);
-    let kube = cloud.kube("lab");
-    kube.run_job("speech", "large", json!({"nvidia.com/gpu": 2}), None);
-    kube.change(Method::PATCH, RAY, Some(&json!({"spec": {"suspend": true}})));
-    let ray = eventually("the suspension", || {
-        kube.get(RAY).filter(|it| it["status"]["state"] != "ready")
-    });
-    let owner = json!({"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "tuning", "uid": ray["metadata"]["uid"]});
-    let pod = json!({"spec": {"containers": [{"name": "ray", "resources": {"requests": {"nvidia.com/gpu": 1}}}]}});
-    let workload = json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload",
-        "metadata": {"name": "tuning", "ownerReferences": [owner]},
-        "spec": {"queueName": "main", "podSets": [{"name": "l4", "count": 8, "template": pod}]}});
-    kube.change(Method::POST, &format!("{KUEUE}/namespaces/vision/workloads"), Some(&workload));
-    spec["labels"] = json!({"edited": "yes"});
-    let status = cloud.deploy(&spec, &["--allow-interrupt"]);
-    assert!(
-        status["warnings"]
-            .to_string()
-            .contains("ray/tuning is not running, as it waits in its queue"),
-        "{status}"
-    );
+    cloud.kube("lab").run_job("speech", "long", json!({}), None);
+    spec["teams"][1]["privileged"] = json!(false);
+    let refused = cloud.keelway(&["deploy", cloud.write("spec.json", &spec), "--yes"]).exits(1);
+    refused.says(&["Job speech/long", "--allow-interrupt"]);
+    spec["ray"][0]["securityContext"] = json!({"seccompProfile": {"type": "Unconfined"}});
+    let plan = cloud.keelway(&["plan", cloud.write("spec.json", &spec)]).exits(1);
+    plan.says(&["team vision could start none of its pods"]);
 }

@@ -257,7 +257,8 @@ fn a_gpu_queue_admits_a_job_that_also_asks_for_cores() {
     let kube = cloud.kube("minimal");
     kube.run_job("minimal", "train", json!({"nvidia.com/gpu": 1, "memory": "1Gi"}), None);
     let workload = &kube.items("/apis/kueue.x-k8s.io/v1beta2/workloads")[0];
-    let flavors = json!({"cpu": "minimal", "memory": "minimal", "nvidia.com/gpu": "minimal.l4"});
+    let flavors =
+        json!({"cpu": "minimal.l4", "memory": "minimal.l4", "nvidia.com/gpu": "minimal.l4"});
     assert_eq!(workload["status"]["admission"]["podSetAssignments"][0]["flavors"], flavors);
 }
 

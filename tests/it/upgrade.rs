@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cloud, Shell, actions, repo};
+use crate::harness::{Cloud, Shell, actions, repo, text};
 
 const FIXTURE: &str = "tests/records/format-1-live";
 
@@ -15,6 +15,8 @@ fn released() -> (Cloud, Shell) {
         std::fs::write(path, content.to_string()).unwrap();
     }
     shell.start_program("cp", &["-R", &repo(&format!("{FIXTURE}/state")), "state"]).wait().exits(0);
+    // The sandbox's stand-in for Kueue's release has changed since, which a real release does not.
+    std::fs::remove_dir_all(shell.path("state/bundles")).unwrap();
     let cloud = Cloud::in_shell(shell, &[]);
     let shell = cloud.with("KEELWAY_STATE", "state");
     (cloud, shell)
@@ -74,9 +76,21 @@ fn each_is_planned_changed_and_destroyed_with_nothing_replaced() {
 
     for name in ["ready", "refused"] {
         let planned = change_and_destroy(&cloud, &shell, name);
-        // The released build did not let the control plane ask a Ray head for its jobs.
-        let expected = ["update spec/refused", "create network-policy/main.control-plane"];
-        assert!(planned.iter().all(|line| expected.contains(&&**line)), "{name}: {planned:?}");
+        // What keeps teams apart, and what Kueue and Ray are given since.
+        let made = [
+            "admission-policy",
+            "network-policy/",
+            "logs/",
+            "grant/",
+            "local-queue/vision.default",
+        ];
+        let edited = ["spec/refused", "team/", "kueue/", "flavor/", "cluster-queue/", "ray/"];
+        let is_among = |line: &str, action, kinds: &[&str]| {
+            kinds.iter().any(|kind| line.starts_with(&format!("{action} {kind}")))
+        };
+        let is_expected =
+            |line: &String| is_among(line, "create", &made) || is_among(line, "update", &edited);
+        assert!(planned.iter().all(is_expected), "{name}: {planned:?}");
     }
     for name in ["half-way", "failed", "waiting", "destroyed"] {
         let planned = change_and_destroy(&cloud, &shell, name);
@@ -129,7 +143,14 @@ fn a_running_head_is_kept_and_warned_of_when_it_could_land_on_spot() {
     spec["ray"][0]["head"]["fuseSidecar"] =
         json!({"cpu": 1, "memory": "2Gi", "ephemeralStorage": "3Gi"});
     let plan = shell.json(&["plan", shell.write("spec.json", &spec)]);
-    assert!(!actions(&plan).iter().any(|action| action.ends_with("ray/main")), "{plan:#}");
+    let ray =
+        plan["changes"].as_array().unwrap().iter().find(|item| item["resource"] == "ray/main");
+    let mut changes = ray.unwrap()["changes"].as_array().unwrap().iter();
+    let is_for_later_pods = |change: &Value| {
+        text(&change["field"]).starts_with("spec.autoscalerOptions")
+            && change["impact"] == "in-place"
+    };
+    assert!(changes.all(is_for_later_pods), "{plan:#}");
     let warnings = plan["warnings"].to_string();
     assert!(warnings.contains("head can still land on Spot"), "{warnings}");
     assert!(warnings.contains("without their `fuseSidecar` limits"), "{warnings}");

@@ -264,12 +264,12 @@ impl Operations for Memory {
         Ok(is_slow.then(|| Operation::Container { name: ends.timestamp_millis().to_string() }))
     }
 
-    async fn wait(&self, operation: &Operation) -> bool {
+    async fn wait(&self, operation: &Operation) -> Option<Running> {
         let Operation::Container { name } = operation else { panic!("{operation:?}") };
         self.clock
             .sleep_until(Time::from_timestamp_millis(name.parse::<i64>().unwrap() + 1).unwrap())
             .await;
-        true
+        self.poll(operation).await.ok()
     }
 
     async fn poll(&self, operation: &Operation) -> Result<Running, Fault> {

@@ -240,7 +240,7 @@ impl Operations for Instance {
         }
     }
 
-    async fn wait(&self, operation: &Operation) -> bool {
+    async fn wait(&self, operation: &Operation) -> Option<Running> {
         self.travel().await;
         self.world.backend.cloud.wait(operation).await
     }

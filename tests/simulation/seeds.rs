@@ -132,6 +132,11 @@ fn in_memory_with_requests_that_disagree() {
 }
 
 #[test]
+fn a_destroy_that_overtakes_the_first_create_shows_that_the_network_may_go() {
+    assert_eq!(Memory::new().run(2472, story)["Destroy in mid-flight"], 1);
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     let run = || Memory::new().run(3, async |world| (story(world).await, world.record().await));
     let first = run();

@@ -31,7 +31,7 @@ storage:
   volumes: [{name: shared, size: 1Ti}]
   registries: [{name: images}]
 kueue: {}
-teams: [{name: vision, members: ["user:ml@example.com"]}]
+teams: [{name: vision, members: ["user:ml@example.com"], quota: {h100: 0, h200: 0}}]
 ray:
   - name: main
     workers: [{pool: l4, min: 1, max: 2}, {name: tpu, tpus: 4, min: 1, max: 1}]

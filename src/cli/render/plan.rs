@@ -51,6 +51,7 @@ pub fn plan(key: &Key, plan: &Plan, state: Option<&Preparation>, problems: &[Fai
     if !plan.totals.is_empty() && !plan.items.is_empty() {
         let sizes: Vec<String> = plan.totals.iter().map(size).collect();
         lines.push(format!("Totals: {}.", sizes.join("; ")));
+        lines.extend(plan.notes.iter().map(|note| format!("{note}.")));
     }
     lines.extend(state.into_iter().flat_map(preparation));
     for Interruption { what, cause, pods, .. } in &plan.interruptions {

@@ -110,8 +110,9 @@ impl Plan {
         }
         for item in Self::removal_items(&later, &Removals::of(&later, graph)) {
             let unless = |cause: &str| format!("if the deploy under way has {cause} by then");
-            let shown =
-                self.item_or(PlanItem::new(&item.resource, item.action, &unless("made it")));
+            let is_uncertain = item.summary == KEPT_FOR_DATA;
+            let summary = if is_uncertain { item.summary.clone() } else { unless("made it") };
+            let shown = self.item_or(PlanItem::new(&item.resource, item.action, &summary));
             if item.action == Action::Delete && shown.action == Action::Keep {
                 *shown = PlanItem { summary: unless("given its data up"), ..item };
             }

@@ -33,13 +33,17 @@ impl Plan {
         // What only a newer build asks for was never there to go missing.
         let made =
             self.items.into_iter().filter(|item| record.inventory.contains_key(&item.resource));
-        let differing = made.map(|item| {
+        let differing = made.filter_map(|mut item| {
+            if !item.changes.is_empty() && item.changes.iter().all(|change| change.is_new) {
+                return None;
+            }
+            item.changes.retain(|change| !change.is_new);
             let (state, detail) = match item.action {
                 Action::Create => (DriftState::Missing, String::new()),
                 Action::Unknown => (DriftState::Unknown, item.summary),
                 _ => (DriftState::Edited, String::new()),
             };
-            Drift { resource: item.resource, state, detail, changes: item.changes }
+            Some(Drift { resource: item.resource, state, detail, changes: item.changes })
         });
         let broken = self
             .problems

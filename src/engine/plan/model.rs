@@ -52,6 +52,9 @@ pub struct Plan {
     /// Any of these stops a deploy.
     pub problems: Vec<Failure>,
     pub warnings: Vec<String>,
+    /// Such as what each team gets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// Running work that the request does not give up. A yes on a terminal does.
     #[serde(rename = "needsConsent")]
     pub unconsented: Vec<Failure>,

@@ -6,6 +6,7 @@ use futures::future::join_all;
 use super::draft::Draft;
 use super::schedule;
 use crate::clock::{Time, within};
+use crate::cloud::Running;
 use crate::engine::Engine;
 
 /// In polls since the last call: how long it reads again and again, where it cannot simply wait.
@@ -31,19 +32,25 @@ pub async fn briefly(engine: &Engine, draft: &mut Draft, last_call: Time, limit:
     }
     let (now, since) = (draft.now, (draft.now - last_call).to_std().unwrap_or_default());
     let wait = async {
-        let has_waited = join_all(waits).await;
-        let has_waited = !has_waited.is_empty() && !has_waited.contains(&false);
-        if !has_waited && since > poll * LONGEST_POLLING {
-            return false;
+        let states: Option<Vec<_>> = join_all(waits).await.into_iter().collect();
+        let states = states.unwrap_or_default();
+        if states.is_empty() && since > poll * LONGEST_POLLING {
+            return None;
         }
-        let pause = if has_waited { poll / 10 } else { (since / 3).clamp(poll / 10, poll / 2) };
+        let pause =
+            if states.is_empty() { (since / 2).clamp(poll / 6, poll / 2) } else { poll / 10 };
         clock.sleep_until(now + pause).await;
-        true
+        Some(states)
     };
-    let has_waited = engine.waits.hold(within(clock, limit, wait)).await == Some(Some(true));
+    let states = engine.waits.hold(within(clock, limit, wait)).await.flatten().flatten();
+    for (item, state) in open.iter().zip(states.iter().flatten()) {
+        if *state == Running::Finished {
+            draft.change_entry(&item.id, |entry| entry.operation = None);
+        }
+    }
     for item in open {
         draft.read.remove(&item.id);
     }
     draft.now = clock.now();
-    has_waited
+    states.is_some()
 }

@@ -2,9 +2,9 @@
 //! user's pod that runs, an admitted workload, or a job on one of Keelway's Ray clusters.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::iter::successors;
 
+use derive_more::Display;
 use futures::future::join_all;
 use futures::try_join;
 use serde_json::Value;
@@ -35,7 +35,8 @@ const SYSTEM_PREFIX: &str = "gke-managed-";
 /// Owner references can form a cycle.
 const MOST_GENERATIONS: usize = 10;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[display("{kind} {namespace}/{name}")]
 pub struct ObjectRef {
     pub kind: String,
     pub namespace: String,
@@ -55,12 +56,6 @@ impl ObjectRef {
     fn beside(object: &Value, kind: Option<&str>, name: &str) -> Self {
         let (kind, namespace) = (kind.unwrap_or_default().into(), namespace(object).into());
         Self { kind, namespace, name: name.to_owned() }
-    }
-}
-
-impl fmt::Display for ObjectRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::resources::google::pool::{Pool, PoolConfig};
 use crate::resources::kubernetes::kueue::{self, QuotaKey};
 use crate::resources::kubernetes::manifest::{items, text};
 use crate::resources::kubernetes::namespace::Namespace;
-use crate::resources::kubernetes::object::{Object, ObjectKind};
+use crate::resources::kubernetes::object::{Object, ObjectKind, ray_pods};
 use crate::resources::kubernetes::user_workloads::{self, label, name, namespace};
 use crate::resources::kubernetes::volume::Volume;
 use crate::resources::{Change, Kind};
@@ -111,7 +111,7 @@ impl Scope {
                 });
                 Self::Taints { pool, taints }
             }
-            (Self::Ray { namespace, name }, ..) => {
+            (Self::Ray { namespace, name }, field, _) if field != ray_pods::QUEUED => {
                 Self::RayWorkers { namespace, name, desired: config.clone() }
             }
             (Self::Queue(_), ..) => Self::Quota {

@@ -101,16 +101,12 @@ impl Kind for Address {
                     .set_network(network.path())
             }
         };
-        let insert = cx.google().addresses().await?.insert().set_project(&self.project);
-        compute::started(
-            &self.project,
-            insert.set_request_id(cx.call.token).set_body(body).send().await,
-        )
+        let insert = cx.google().addresses().await?.insert();
+        compute::start!(cx, &self.project, insert.set_body(body))
     }
 
     async fn delete(&self, cx: &Context, _: &Self::Live) -> Started {
-        let delete = cx.google().addresses().await?.delete().set_project(&self.project);
-        let delete = delete.set_address(&self.name).set_request_id(cx.call.token);
-        compute::started(&self.project, delete.send().await)
+        let delete = cx.google().addresses().await?.delete();
+        compute::start!(cx, &self.project, delete.set_address(&self.name))
     }
 }

@@ -14,7 +14,7 @@ use crate::resources::{
 };
 use crate::spec::Labels;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Registry {
     pub project: String,
     pub region: String,
@@ -26,7 +26,7 @@ impl Registry {
         format!("projects/{}/locations/{}", self.project, self.region)
     }
 
-    fn path(&self) -> String {
+    pub fn path(&self) -> String {
         format!("{}/repositories/{}", self.parent(), self.name)
     }
 

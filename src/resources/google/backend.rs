@@ -64,8 +64,4 @@ impl Kind for Backend {
     async fn update(&self, cx: &Context, _: &Self::Config, extra: &ExtraMembers) -> Started {
         extra.remove(cx, Holder::Backend(self.clone())).await.map(|()| None)
     }
-
-    async fn create(&self, _: &Context, _: &Self::Config) -> Started {
-        Err(self.cannot("made except through its Ingress"))
-    }
 }

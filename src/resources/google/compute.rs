@@ -24,6 +24,15 @@ pub fn started(project: &str, reply: Result<model::Operation, impl Into<Fault>>)
     Ok(name.map(|name| Operation::Compute { project: project.to_owned(), region, name }))
 }
 
+/// Sends one of the client's write requests. The call's token makes a repeat harmless.
+macro_rules! start {
+    ($cx:expr, $project:expr, $request:expr) => {{
+        let request = $request.set_project($project).set_request_id($cx.call.token);
+        compute::started($project, request.send().await)
+    }};
+}
+pub(super) use start;
+
 pub fn network_path(project: &str, network: &str) -> String {
     format!("projects/{project}/global/networks/{network}")
 }

@@ -97,10 +97,6 @@ impl Kind for Disk {
         }))
     }
 
-    async fn create(&self, _: &Context, _: &()) -> Started {
-        Err(self.cannot("made except through its claim"))
-    }
-
     /// Compute Engine refuses while it is attached, and names the machine.
     async fn delete(&self, cx: &Context, _: &()) -> Started {
         let (Self { project, scope, name }, token) = (self, cx.call.token);

@@ -148,6 +148,7 @@ pub async fn delete(google: &Google, live: &Instance) -> Started {
 impl Filestore {
     /// Its full name.
     pub const INSTANCE: Output<Self, String> = Output::named("instance");
+    pub const ADDRESS: Output<Self, std::net::Ipv4Addr> = Output::named("address");
 
     /// The digest tells `a-b` with `c` from `a` with `b-c`.
     fn instance_id(&self) -> String {
@@ -267,6 +268,8 @@ impl Kind for Filestore {
                 ..ObservedState::default()
             };
             Self::INSTANCE.set(&mut state, Some(live.name.clone()));
+            let address = live.networks.first().and_then(|network| network.ip_addresses.first());
+            Self::ADDRESS.set(&mut state, address.and_then(|address| address.parse().ok()));
             (live, state)
         }))
     }

@@ -59,10 +59,6 @@ impl Kind for FilestoreInstance {
         }))
     }
 
-    async fn create(&self, _: &Context, _: &()) -> Started {
-        Err(self.cannot("made except through its claim"))
-    }
-
     async fn delete(&self, cx: &Context, live: &Instance) -> Started {
         filestore::delete(cx.google(), live).await
     }

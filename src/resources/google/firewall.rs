@@ -104,11 +104,8 @@ impl Kind for Firewall {
             .set_description(cx.call.owner.description())
             .set_network(compute::network_path(&self.project, &config.network))
             .set_direction(firewall::Direction::Ingress);
-        let insert = cx.google().firewalls().await?.insert().set_project(&self.project);
-        compute::started(
-            &self.project,
-            insert.set_request_id(cx.call.token).set_body(body).send().await,
-        )
+        let insert = cx.google().firewalls().await?.insert();
+        compute::start!(cx, &self.project, insert.set_body(body))
     }
 
     async fn update(&self, cx: &Context, config: &FirewallConfig, live: &Self::Live) -> Started {
@@ -128,8 +125,7 @@ impl Kind for Firewall {
     }
 
     async fn delete(&self, cx: &Context, _: &Self::Live) -> Started {
-        let delete = cx.google().firewalls().await?.delete().set_project(&self.project);
-        let delete = delete.set_firewall(&self.name).set_request_id(cx.call.token);
-        compute::started(&self.project, delete.send().await)
+        let delete = cx.google().firewalls().await?.delete();
+        compute::start!(cx, &self.project, delete.set_firewall(&self.name))
     }
 }

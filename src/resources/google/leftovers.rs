@@ -1,7 +1,7 @@
 //! The firewall rules and endpoint groups that are still in a VPC which is to be deleted. GKE only
 //! tries to remove its own when a cluster goes, and any one that is left holds the network.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 use futures::try_join;
@@ -93,9 +93,9 @@ impl Leftovers {
     async fn groups(google: &Google, project: &str, network: &str) -> Result<Self, Fault> {
         // Google's client cannot ask for this, without which one zone's outage fails the list.
         let partial = [("returnPartialSuccess", "true")];
-        let pages: Vec<HashMap<String, NetworkEndpointGroupsScopedList>> =
+        let pages: Vec<BTreeMap<String, NetworkEndpointGroupsScopedList>> =
             compute::pages(google, project, "aggregated/networkEndpointGroups", &partial).await?;
-        let scopes = pages.into_iter().flat_map(HashMap::into_values);
+        let scopes = pages.into_iter().flat_map(BTreeMap::into_values);
         let mut found = Self::default();
         for group in scopes.flat_map(|scope| scope.network_endpoint_groups) {
             if !group.network.is_some_and(|link| link.ends_with(network)) {

@@ -22,6 +22,7 @@ pub mod peering;
 pub mod placement;
 pub mod pool;
 pub mod subnet;
+pub mod team_logs;
 pub mod user_data;
 
 use super::handler::Handler;
@@ -45,4 +46,5 @@ pub(super) const KINDS: &[Handler] = &[
     Handler::of::<placement::Policy>(),
     Handler::of::<pool::Pool>(),
     Handler::of::<subnet::Subnet>(),
+    Handler::of::<team_logs::TeamLogs>(),
 ];

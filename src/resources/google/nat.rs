@@ -78,21 +78,22 @@ impl Kind for Nat {
             .set_description(cx.call.owner.description())
             .set_network(compute::network_path(&self.project, &config.network))
             .set_nats([self.gateway()]);
-        let insert = cx.google().routers().await?.insert().set_project(&self.project);
-        let insert = insert.set_region(&self.region).set_request_id(cx.call.token);
-        compute::started(&self.project, insert.set_body(body).send().await)
+        let insert = cx.google().routers().await?.insert();
+        compute::start!(cx, &self.project, insert.set_region(&self.region).set_body(body))
     }
 
     async fn update(&self, cx: &Context, _: &NatConfig, _: &Router) -> Started {
         let body = Router::new().set_nats([self.gateway()]);
-        let patch = cx.google().routers().await?.patch().set_project(&self.project);
-        let patch = patch.set_region(&self.region).set_router(&self.name).set_body(body);
-        compute::started(&self.project, patch.set_request_id(cx.call.token).send().await)
+        let patch = cx.google().routers().await?.patch();
+        compute::start!(
+            cx,
+            &self.project,
+            patch.set_region(&self.region).set_router(&self.name).set_body(body)
+        )
     }
 
     async fn delete(&self, cx: &Context, _: &Router) -> Started {
-        let delete = cx.google().routers().await?.delete().set_project(&self.project);
-        let delete = delete.set_region(&self.region).set_router(&self.name);
-        compute::started(&self.project, delete.set_request_id(cx.call.token).send().await)
+        let delete = cx.google().routers().await?.delete();
+        compute::start!(cx, &self.project, delete.set_region(&self.region).set_router(&self.name))
     }
 }

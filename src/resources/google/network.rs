@@ -113,9 +113,8 @@ impl Kind for Network {
 
     async fn update(&self, cx: &Context, config: &NetworkConfig, _: &Self::Live) -> Started {
         let body = model::Network::new().set_routing_config(config.routing());
-        let patch = cx.google().networks().await?.patch().set_project(&self.project);
-        let patch = patch.set_network(&self.name).set_request_id(cx.call.token);
-        compute::started(&self.project, patch.set_body(body).send().await)
+        let patch = cx.google().networks().await?.patch();
+        compute::start!(cx, &self.project, patch.set_network(&self.name).set_body(body))
     }
 
     async fn create(&self, cx: &Context, config: &NetworkConfig) -> Started {
@@ -127,9 +126,8 @@ impl Kind for Network {
             .set_or_clear_mtu(config.mtu)
             .set_routing_config(config.routing())
             .set_auto_create_subnetworks(false);
-        let insert = cx.google().networks().await?.insert().set_project(&self.project);
-        let reply = insert.set_request_id(cx.call.token).set_body(body).send().await;
-        compute::started(&self.project, reply)
+        let insert = cx.google().networks().await?.insert();
+        compute::start!(cx, &self.project, insert.set_body(body))
     }
 
     async fn delete(&self, cx: &Context, live: &Self::Live) -> Started {
@@ -137,8 +135,7 @@ impl Kind for Network {
             return live.leftovers.delete_gkes(cx.google(), &self.project).await;
         }
         live.leftovers.require_no_others()?;
-        let delete = cx.google().networks().await?.delete().set_project(&self.project);
-        let reply = delete.set_network(&self.name).set_request_id(cx.call.token).send().await;
-        compute::started(&self.project, reply)
+        let delete = cx.google().networks().await?.delete();
+        compute::start!(cx, &self.project, delete.set_network(&self.name))
     }
 }

@@ -121,9 +121,8 @@ impl Kind for Subnet {
             .set_ip_cidr_range(&config.cidr)
             .set_secondary_ip_ranges(config.ranges_missing_from(&Default::default()))
             .set_private_ip_google_access(config.private_google_access);
-        let insert = cx.google().subnetworks().await?.insert().set_project(&self.project);
-        let insert = insert.set_region(&self.region).set_request_id(cx.call.token);
-        compute::started(&self.project, insert.set_body(body).send().await)
+        let insert = cx.google().subnetworks().await?.insert();
+        compute::start!(cx, &self.project, insert.set_region(&self.region).set_body(body))
     }
 
     async fn update(&self, cx: &Context, config: &SubnetConfig, live: &Self::Live) -> Started {
@@ -132,27 +131,29 @@ impl Kind for Subnet {
             let body = model::Subnetwork::new()
                 .set_or_clear_fingerprint(live.fingerprint.clone())
                 .set_secondary_ip_ranges(live.secondary_ip_ranges.iter().cloned().chain(missing));
-            let patch = cx.google().subnetworks().await?.patch().set_project(&self.project);
-            let patch = patch.set_region(&self.region).set_subnetwork(&self.name).set_body(body);
-            return compute::started(
+            let patch = cx.google().subnetworks().await?.patch();
+            return compute::start!(
+                cx,
                 &self.project,
-                patch.set_request_id(cx.call.token).send().await,
+                patch.set_region(&self.region).set_subnetwork(&self.name).set_body(body)
             );
         }
         let body = model::SubnetworksSetPrivateIpGoogleAccessRequest::new()
             .set_private_ip_google_access(config.private_google_access);
         let set = cx.google().subnetworks().await?.set_private_ip_google_access();
-        let set =
-            set.set_project(&self.project).set_region(&self.region).set_subnetwork(&self.name);
-        compute::started(
+        compute::start!(
+            cx,
             &self.project,
-            set.set_request_id(cx.call.token).set_body(body).send().await,
+            set.set_region(&self.region).set_subnetwork(&self.name).set_body(body)
         )
     }
 
     async fn delete(&self, cx: &Context, _: &Self::Live) -> Started {
-        let delete = cx.google().subnetworks().await?.delete().set_project(&self.project);
-        let delete = delete.set_region(&self.region).set_subnetwork(&self.name);
-        compute::started(&self.project, delete.set_request_id(cx.call.token).send().await)
+        let delete = cx.google().subnetworks().await?.delete();
+        compute::start!(
+            cx,
+            &self.project,
+            delete.set_region(&self.region).set_subnetwork(&self.name)
+        )
     }
 }

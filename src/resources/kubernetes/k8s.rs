@@ -3,6 +3,11 @@
 use std::collections::BTreeMap;
 
 pub use k8s_openapi::ByteString;
+pub use k8s_openapi::api::admissionregistration::v1::{
+    MatchCondition, MatchResources, NamedRuleWithOperations, ValidatingAdmissionPolicy,
+    ValidatingAdmissionPolicyBinding, ValidatingAdmissionPolicyBindingSpec,
+    ValidatingAdmissionPolicySpec, Validation, Variable,
+};
 pub use k8s_openapi::api::{apps::v1::*, batch::v1::*, core::v1::*};
 pub use k8s_openapi::api::{networking::v1::*, rbac::v1::*, storage::v1::*};
 pub use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
@@ -68,4 +73,33 @@ pub fn quantities<K: ToString, V: ToString>(
 pub fn resources<'a>(size: impl IntoIterator<Item = (&'a str, &'a str)>) -> ResourceRequirements {
     let size = Some(quantities(size));
     ResourceRequirements { requests: size.clone(), limits: size, claims: None }
+}
+
+/// One requirement of a label selector.
+pub fn label(
+    key: &str,
+    operator: &str,
+    values: impl IntoIterator<Item = impl ToString>,
+) -> LabelSelectorRequirement {
+    let values = Vec::from_iter(values.into_iter().map(|value| value.to_string()));
+    let values = (!values.is_empty()).then_some(values);
+    LabelSelectorRequirement { key: key.to_owned(), operator: operator.to_owned(), values }
+}
+
+/// Keeps a pod off the nodes that Google takes away, which GKE does not taint in a Standard cluster.
+pub fn off_interruptible_nodes() -> Affinity {
+    let absent = |label| NodeSelectorRequirement {
+        key: format!("cloud.google.com/{label}"),
+        operator: "DoesNotExist".to_owned(),
+        values: None,
+    };
+    let labels = ["gke-spot", "gke-preemptible", "gke-flex-start"];
+    let term =
+        NodeSelectorTerm { match_expressions: Some(labels.map(absent).into()), match_fields: None };
+    let required = Some(NodeSelector { node_selector_terms: vec![term] });
+    let node = NodeAffinity {
+        required_during_scheduling_ignored_during_execution: required,
+        ..Default::default()
+    };
+    Affinity { node_affinity: Some(node), ..Default::default() }
 }

@@ -9,6 +9,8 @@ use crate::spec::quantity_value;
 
 pub const API_VERSIONS: &[&str] = &["kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"];
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
+pub const ADMISSION_GATE: &str = "kueue.x-k8s.io/admission";
 pub const NAMESPACE: &str = "kueue-system";
 pub const CONTROLLER: &str = "kueue-controller-manager";
 
@@ -21,6 +23,17 @@ pub fn is_for_lack_of_room(reason: &str) -> bool {
         "doesn't allow to fit",
     ];
     words.iter().any(|phrase| reason.contains(phrase))
+}
+
+/// Whether Kueue holds this pod back.
+pub fn is_gated(pod: &Value) -> bool {
+    items(pod, "/spec/schedulingGates").any(|gate| gate["name"] == ADMISSION_GATE)
+}
+
+pub fn is_finished(workload: &Value) -> bool {
+    let is_it =
+        |condition: &Value| condition["type"] == "Finished" && condition["status"] == "True";
+    items(workload, "/status/conditions").any(is_it)
 }
 
 /// A ClusterQueue is written for the newest API version, and `v1beta1` has another name for its cohort.
@@ -40,7 +53,7 @@ fn amount(quantity: &Value) -> f64 {
     quantity.as_f64().or_else(|| quantity_value(quantity.as_str()?)).unwrap_or(0.0)
 }
 
-fn quotas(queue: &Value) -> BTreeMap<QuotaKey<'_>, f64> {
+pub fn quotas(queue: &Value) -> BTreeMap<QuotaKey<'_>, f64> {
     let flavors = items(queue, "/spec/resourceGroups").flat_map(|group| items(group, "/flavors"));
     let all = flavors.flat_map(|flavor| {
         items(flavor, "/resources").filter_map(move |resource| {

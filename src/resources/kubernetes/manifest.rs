@@ -123,6 +123,7 @@ pub fn differences(desired: &Value, live: &Value, path: &str) -> Vec<Change> {
         to: desired.clone(),
         impact: Impact::InPlace,
         is_harmless: false,
+        is_new: false,
     };
     (!same).then(change).into_iter().collect()
 }

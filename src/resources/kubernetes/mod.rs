@@ -11,6 +11,7 @@ pub mod manifest;
 pub mod namespace;
 pub mod object;
 pub mod operator;
+pub mod operator_settings;
 pub mod plugin;
 pub mod sharing;
 pub mod user_volumes;

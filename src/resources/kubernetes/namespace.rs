@@ -15,10 +15,14 @@ use crate::cloud::{ClusterAt, Collection, Fault, FaultClass, Kube, OrAbsent};
 use crate::record::{ResourceId, Retention};
 use crate::resources::google::user_data::{Losing, UserData};
 use crate::resources::{
-    Change, Context, Declaration, Found, GKE_ADMIN, Health, Kind, Mark, ObservedState, Owner,
-    Permissions, Purpose, Started, When,
+    Change, Context, Declaration, Found, GKE_ADMIN, Health, Impact, Kind, Mark, ObservedState,
+    Owner, Permissions, Purpose, Started, When,
 };
 use crate::spec::Labels;
+
+/// On a team's: `baseline` or `privileged`, as the spec has it.
+pub const POD_SECURITY_LABEL: &str = "keelway-pod-security";
+pub const BASELINE: &str = "baseline";
 
 #[derive(Serialize, Deserialize)]
 pub struct Namespace {
@@ -51,9 +55,9 @@ impl Namespace {
     }
 
     /// Applied under a field manager of its own, which leaves the other users' labels alone.
-    pub(super) async fn join(&self, cx: &Context) -> Started {
+    pub(super) async fn join(&self, cx: &Context, of_team: &Labels) -> Started {
         let labels = match self.team {
-            Some(_) => cx.call.owner.labels(&Labels::new()),
+            Some(_) => cx.call.owner.labels(of_team),
             None => k8s::map([(SHARED, "true"), (&user_label(cx), &cx.call.owner.key.name)]),
         };
         let metadata = k8s!(ObjectMeta { name: self.name.clone(), labels });
@@ -84,7 +88,8 @@ fn goes_with(mark: &Mark, owner: &Owner) -> bool {
 impl Kind for Namespace {
     const KIND: &'static str = "namespace";
     const PERMISSIONS: Permissions = &[("container.namespaces", "create delete get update")];
-    type Config = ();
+    /// A team's own labels.
+    type Config = Labels;
     type Live = LiveNamespace;
 
     fn id(&self) -> ResourceId {
@@ -94,7 +99,7 @@ impl Kind for Namespace {
         }
     }
 
-    fn declare(&self, _: Option<&()>) -> Declaration {
+    fn declare(&self, _: Option<&Labels>) -> Declaration {
         Declaration::in_cluster(&self.cluster).checks(
             When::InCluster,
             "container.namespaces.create",
@@ -102,7 +107,7 @@ impl Kind for Namespace {
         )
     }
 
-    async fn observe(&self, cx: &Context, _: Option<&()>) -> Found<LiveNamespace> {
+    async fn observe(&self, cx: &Context, _: Option<&Labels>) -> Found<LiveNamespace> {
         let Some(kube) = cx.kube(&self.cluster).await.or_absent()? else { return Ok(None) };
         let Some(object) = kube.get(&namespaces(), &self.name).await? else { return Ok(None) };
         let owner = Some(manifest::mark(&object)).filter(|mark| *mark != Mark::None);
@@ -123,19 +128,31 @@ impl Kind for Namespace {
         Ok(Some((live, state)))
     }
 
-    fn diff(&self, cx: &Context, _: &(), live: &LiveNamespace) -> Vec<Change> {
+    fn diff(&self, cx: &Context, labels: &Labels, live: &LiveNamespace) -> Vec<Change> {
+        let had_none =
+            labels.keys().all(|key| live.object["metadata"]["labels"].get(key).is_none());
+        let mut labels =
+            manifest::differences(&json!({"metadata": {"labels": labels}}), &live.object, "");
+        labels.iter_mut().for_each(|change| change.is_new = had_none);
+        // Pods that run stay, but their job may be unable to make the next one.
+        let confines = |change: &&mut Change| {
+            change.field.ends_with(POD_SECURITY_LABEL) && change.to == BASELINE
+        };
+        labels.iter_mut().filter(confines).for_each(|change| change.impact = Impact::Restart);
         match self.team {
-            Some(_) => Change::all([Change::marking(&manifest::mark(&live.object))]),
+            Some(_) => {
+                [Change::all([Change::marking(&manifest::mark(&live.object))]), labels].concat()
+            }
             None => sharing::diff(cx, &live.object),
         }
     }
 
-    async fn create(&self, cx: &Context, _: &()) -> Started {
-        self.join(cx).await
+    async fn create(&self, cx: &Context, labels: &Labels) -> Started {
+        self.join(cx, labels).await
     }
 
-    async fn update(&self, cx: &Context, _: &(), _: &LiveNamespace) -> Started {
-        self.join(cx).await
+    async fn update(&self, cx: &Context, labels: &Labels, _: &LiveNamespace) -> Started {
+        self.join(cx, labels).await
     }
 
     /// Its claims go with it, so none may have data that is not recorded and protected.

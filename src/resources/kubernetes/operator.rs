@@ -4,20 +4,23 @@
 use std::marker::PhantomData;
 
 use async_trait::async_trait;
+use futures::future::OptionFuture;
 use futures::{StreamExt, TryStreamExt, join, stream, try_join};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::crds;
 use super::manifest::{self, FIELD_MANAGER, annotation};
 use super::namespace::{self, Namespace};
-use crate::cloud::{ClusterAt, Collection, Fault, Kube, OrAbsent};
+use super::operator_settings::Settings;
+use super::{crds, sharing};
+use crate::cloud::{ClusterAt, Collection, Fault, FaultClass, Kube, OrAbsent};
 use crate::record::ResourceId;
 use crate::resources::bundles::{AllowList, Bundle, Release};
 use crate::resources::{
     Change, Context, Declaration, Found, GKE_ADMIN, Health, Kind, Mark, ObservedState, Output,
     Permissions, Purpose, Started, When,
 };
+use crate::spec::Labels;
 
 /// The bundle's digest. On each object once applied, and on the namespace once all are.
 const APPLIED: &str = "keelway-bundle";
@@ -63,6 +66,8 @@ pub struct OperatorConfig {
     pub version: String,
     /// An installation that is not Keelway's is of that version, and is to be taken over.
     pub adopts: bool,
+    /// None leaves the bundle as it is.
+    pub settings: Option<Settings>,
 }
 
 pub struct LiveOperator {
@@ -72,6 +77,10 @@ pub struct LiveOperator {
     /// Its controller is meant to run, and its webhooks are registered.
     has_parts: bool,
     is_being_adopted: bool,
+    /// The digest of the settings that its controller runs with.
+    settings: Option<String>,
+    /// Its configuration file has lost some of them.
+    was_edited: bool,
 }
 
 impl LiveOperator {
@@ -87,10 +96,22 @@ impl LiveOperator {
         self.has_parts && self.digest().is_some()
     }
 
-    /// Changing the version under another deployment would have the two fight over it.
+    /// A change under another deployment would have the two fight over it.
+    fn is_alone(&self) -> bool {
+        matches!(self.mark, Mark::Shared { used_by_others: false, .. })
+    }
+
     fn version_change(&self, config: &OperatorConfig) -> Option<Change> {
-        let alone = matches!(self.mark, Mark::Shared { used_by_others: false, .. });
-        Change::in_place("version", self.version(), Some(&config.version)).filter(|_| alone)
+        Change::in_place("version", self.version(), Some(&config.version))
+            .filter(|_| self.is_alone())
+    }
+
+    fn settings_change(&self, config: &OperatorConfig) -> Option<Change> {
+        let digest = Some(config.settings.as_ref()?.digest());
+        let is_ours_to_set = self.has_parts && (self.is_alone() || self.settings.is_none());
+        let change =
+            Change::in_place("settings", &self.settings, &digest).filter(|_| is_ours_to_set);
+        change.or(Change::in_place("configuration", !self.was_edited, true))
     }
 }
 
@@ -124,39 +145,61 @@ async fn all_of(calls: Vec<impl Future<Output = Result<(), Fault>>>) -> Result<(
     stream::iter(calls).buffer_unordered(CALLS_AT_ONCE).try_collect().await
 }
 
-/// Skips what an interrupted install has applied, so that each try gets further.
-async fn apply_once(
-    kube: &Kube,
-    object: &Value,
-    digest: &str,
+/// One try at applying a bundle.
+struct Install<'a> {
+    kube: &'a Kube,
+    digest: &'a str,
+    settings: Option<&'a Settings>,
     is_first_try: bool,
-) -> Result<(), Fault> {
+}
+
+/// Skips what an interrupted install has applied, so that each try gets further.
+async fn apply_once(install: &Install<'_>, object: &Value) -> Result<(), Fault> {
+    let Install { kube, digest, settings, is_first_try } = *install;
     let (collection, name) = Collection::of(object);
-    // An earlier installation may have left its CRDs.
-    let live = match is_first_try && object["kind"] != "CustomResourceDefinition" {
-        true => None,
-        false => kube.get_metadata(&collection, name).await?,
+    let live = match (is_first_try, Settings::configures(object)) {
+        (true, _) => None,
+        (false, true) => kube.get(&collection, name).await?,
+        (false, false) => kube.get_metadata(&collection, name).await?,
     };
+    let applied =
+        live.filter(|live| matches!(annotation(live, APPLIED), Some(own) if own == digest));
     // The controller is always applied, which mends one that was scaled down.
-    if object["kind"] != "Deployment"
-        && live.as_ref().is_some_and(|live| annotation(live, APPLIED) == Some(digest))
-    {
+    let is_adjusted =
+        Settings::configures(object) || object["kind"] == "MutatingWebhookConfiguration";
+    if applied.is_some() && object["kind"] != "Deployment" && !(is_adjusted && settings.is_some()) {
         return Ok(());
     }
+    let as_installed = |object, digest| {
+        let mut object = as_installed(object, digest);
+        settings.inspect(|settings| settings.apply_to(&mut object, applied.as_ref()));
+        object
+    };
+    let applying = kube.apply(FIELD_MANAGER, &as_installed(object, digest));
+    match applying.await {
+        // An earlier release may have stored objects in a version that this one lacks.
+        Err(fault)
+            if fault.class == FaultClass::Invalid
+                && object["kind"] == "CustomResourceDefinition" =>
+        {
+            let mut definition = as_installed(object, digest);
+            crds::carry_stored_versions(kube, &mut definition).await?;
+            kube.apply(FIELD_MANAGER, &definition).await
+        }
+        result => result,
+    }
+}
+
+fn as_installed(object: &Value, digest: &str) -> Value {
     let mut object = object.clone();
     object["metadata"]["annotations"][APPLIED] = json!(digest);
-    if object["kind"] == "CustomResourceDefinition" && live.is_some() {
-        crds::carry_stored_versions(kube, &mut object).await?;
-    }
     let containers = object.pointer_mut("/spec/template/spec/containers");
     for container in containers.and_then(Value::as_array_mut).into_iter().flatten() {
         if container["image"].as_str().is_some_and(|image| image.starts_with(REMOVED_PROXY)) {
             container["image"] = json!(PROXY);
         }
     }
-    let applying = kube.apply(FIELD_MANAGER, &object);
-    drop(object);
-    applying.await
+    object
 }
 
 async fn remove(kube: &Kube, object: &Value) -> Result<(), Fault> {
@@ -238,26 +281,29 @@ impl<P: Product> Operator<P> {
         Ok(())
     }
 
-    async fn install(&self, cx: &Context, version: &str, is_first_try: bool) -> Started {
+    async fn install(
+        &self,
+        cx: &Context,
+        version: &str,
+        config: &OperatorConfig,
+        is_first_try: bool,
+    ) -> Started {
         let bundle = cx.provider.bundles.load_and_keep(&Self::bundle(version)).await?;
         let kube = cx.kube(&self.cluster).await?;
         let stamp = async |applied: Option<&str>| {
             let patch = json!({"metadata": {"annotations": {Self::version_key(): version, APPLIED: applied}}});
             kube.merge(&namespace::namespaces(), P::NAMESPACE, &patch).await
         };
-        self.namespace().join(cx).await?;
+        self.namespace().join(cx, &Labels::new()).await?;
         stamp(None).await?;
         for object in bundle.objects.iter().filter(|object| object["kind"] == "Namespace") {
             kube.apply(FIELD_MANAGER, object).await?;
         }
+        let settings = config.settings.as_ref();
+        let install = Install { kube: &kube, digest: &bundle.digest, settings, is_first_try };
         for layer in <Layer as strum::IntoEnumIterator>::iter() {
-            let objects = layer.objects(&bundle);
-            all_of(
-                objects
-                    .map(|object| apply_once(&kube, object, &bundle.digest, is_first_try))
-                    .collect(),
-            )
-            .await?;
+            all_of(layer.objects(&bundle).map(|object| apply_once(&install, object)).collect())
+                .await?;
         }
         stamp(Some(&bundle.digest)).await.map(|()| None)
     }
@@ -268,6 +314,7 @@ impl<P: Product> Kind for Operator<P> {
     const KIND: &'static str = P::NAME;
     const PERMISSIONS: Permissions = &[
         ("container.apiServices", "create delete get update"),
+        ("container.pods", "delete list update"),
         ("container.clusterRoleBindings", "create delete get update"),
         ("container.customResourceDefinitions", "create delete get update"),
         ("container.mutatingWebhookConfigurations", "create delete get update"),
@@ -295,25 +342,42 @@ impl<P: Product> Kind for Operator<P> {
         let Some(kube) = cx.kube(&self.cluster).await.or_absent()? else { return Ok(None) };
         let (namespaces, deployments) =
             (namespace::namespaces(), Collection::new("apps/v1", "Deployment", Some(P::NAMESPACE)));
-        let (namespace, api_version, controller) = join!(
-            kube.get(&namespaces, P::NAMESPACE),
-            kube.served(P::API_VERSIONS),
-            kube.get(&deployments, P::CONTROLLER)
+        // Its own install has just applied the webhooks, and it is now read again and again.
+        let is_settling = cx.call.purpose == Purpose::Settle && cx.call.accepted > 0;
+        let hooks = (!is_settling && cx.call.purpose != Purpose::Remove)
+            .then(|| has_webhooks(&kube, P::NAME));
+        let settings = config.and_then(|config| config.settings.as_ref());
+        let configured =
+            settings.filter(|settings| !is_settling && settings.configuration != json!({}));
+        let (maps, map) = (
+            Collection::new("v1", "ConfigMap", Some(P::NAMESPACE)),
+            format!("{}-manager-config", P::NAME),
         );
-        let (namespace, api_version) = (namespace?.unwrap_or_default(), api_version?);
-        let mut mark = crate::resources::kubernetes::sharing::mark(cx, &namespace);
+        let (map, namespace, controller, hooks, served) = join!(
+            OptionFuture::from(configured.map(|_| kube.get(&maps, &map))),
+            kube.get(&namespaces, P::NAMESPACE),
+            kube.get(&deployments, P::CONTROLLER),
+            OptionFuture::from(hooks),
+            OptionFuture::from((!is_settling).then(|| kube.served(P::API_VERSIONS))),
+        );
+        // Someone else's installation may live in another namespace.
+        let (namespace, controller) = (namespace?.unwrap_or_default(), controller?);
+        let mut health = controller.as_ref().map(manifest::rollout).unwrap_or_default();
+        let api_version = match served {
+            Some(served) => served?,
+            None if health == Health::Ready => kube.served(P::API_VERSIONS).await?,
+            None => P::API_VERSIONS.first().copied(),
+        };
+        let mut mark = sharing::mark(cx, &namespace);
         if mark == Mark::None && api_version.is_none() {
             return Ok(None);
         }
-        let controller = controller?;
         let is_being_adopted = mark == Mark::None
             && controller.is_some()
             && config.is_some_and(|config| config.adopts);
         if is_being_adopted {
             mark = Mark::Shared { used_by_us: false, used_by_others: false };
         }
-        // Someone else's installation may live in another namespace.
-        let mut health = controller.as_ref().map(manifest::rollout).unwrap_or_default();
         match (cx.call.purpose, api_version, &mut mark) {
             (Purpose::Settle, Some(api_version), _) if health == Health::Ready => {
                 health = P::probe(&kube, api_version).await?;
@@ -335,24 +399,40 @@ impl<P: Product> Kind for Operator<P> {
             ObservedState { mark: mark.clone(), ..manifest::observed_state(&namespace, health) };
         Self::INSTALLED_VERSION.set(&mut state, version.clone());
         Self::INSTALLED_DIGEST.set(&mut state, annotation(&namespace, APPLIED).map(str::to_owned));
+        let digest = controller.as_ref().and_then(Settings::digest_in).map(str::to_owned);
+        let map = map.transpose()?.flatten().unwrap_or_default();
+        let was_edited =
+            configured.is_some_and(|own| digest == Some(own.digest()) && !own.is_in(&map));
         let runs = controller.is_some_and(|controller| controller["spec"]["replicas"] != 0);
-        let has_parts =
-            runs && (cx.call.purpose == Purpose::Remove || has_webhooks(&kube, P::NAME).await?);
-        Ok(Some((LiveOperator { namespace, version, mark, has_parts, is_being_adopted }, state)))
+        let has_parts = runs && hooks.transpose()?.unwrap_or(true);
+        Ok(Some((
+            LiveOperator {
+                namespace,
+                version,
+                mark,
+                has_parts,
+                is_being_adopted,
+                settings: digest,
+                was_edited,
+            },
+            state,
+        )))
     }
 
     fn diff(&self, cx: &Context, config: &OperatorConfig, live: &LiveOperator) -> Vec<Change> {
         if live.is_being_adopted {
             return Change::all([Change::marking(&Mark::None)]);
         }
-        let own =
-            [live.version_change(config), Change::in_place("installed", live.is_whole(), true)];
-        [Change::all(own), crate::resources::kubernetes::sharing::diff(cx, &live.namespace)]
-            .concat()
+        let own = [
+            live.version_change(config),
+            live.settings_change(config),
+            Change::in_place("installed", live.is_whole(), true),
+        ];
+        [Change::all(own), sharing::diff(cx, &live.namespace)].concat()
     }
 
     async fn create(&self, cx: &Context, config: &OperatorConfig) -> Started {
-        self.install(cx, &config.version, true).await
+        self.install(cx, &config.version, config, true).await
     }
 
     async fn update(&self, cx: &Context, config: &OperatorConfig, live: &LiveOperator) -> Started {
@@ -363,18 +443,21 @@ impl<P: Product> Kind for Operator<P> {
                 .await?
                 .merge(&namespace::namespaces(), P::NAMESPACE, &patch)
                 .await?;
-            return self.namespace().join(cx).await;
+            return self.namespace().join(cx, &Labels::new()).await;
         }
-        match (live.version_change(config), live.is_whole()) {
+        match (
+            live.version_change(config),
+            live.is_whole() && live.settings_change(config).is_none(),
+        ) {
             (Some(_), _) => {
                 self.check_definitions(cx, &config.version).await?;
                 self.prune(cx, live, &config.version).await?;
-                self.install(cx, &config.version, false).await
+                self.install(cx, &config.version, config, false).await
             }
             (None, false) => {
-                self.install(cx, live.version().unwrap_or(&config.version), false).await
+                self.install(cx, live.version().unwrap_or(&config.version), config, false).await
             }
-            (None, true) => self.namespace().join(cx).await,
+            (None, true) => self.namespace().join(cx, &Labels::new()).await,
         }
     }
 

@@ -85,13 +85,9 @@ pub fn holders<'a>(pods: &'a [Value], claim: &'a Value) -> impl Iterator<Item = 
 /// Kueue's workloads that hold quota.
 pub async fn admitted(kube: &Kube) -> Result<Vec<Value>, Fault> {
     let Some(api_version) = kube.served(kueue::API_VERSIONS).await? else { return Ok(Vec::new()) };
-    let is_finished =
-        |condition: &Value| condition["type"] == "Finished" && condition["status"] == "True";
     let mut workloads = list(kube, api_version, "Workload", None).await?;
     workloads.retain(|workload| {
-        queue_of(workload).is_some()
-            && !is_going(workload)
-            && !items(workload, "/status/conditions").any(is_finished)
+        queue_of(workload).is_some() && !is_going(workload) && !kueue::is_finished(workload)
     });
     Ok(workloads)
 }

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use crate::cloud::{ClusterAt, Collection, Fault, FaultClass, Kube, OrAbsent};
 use crate::ids::json_digest;
 use crate::record::ResourceId;
-use crate::resources::kubernetes::manifest::{self, FIELD_MANAGER, annotation, items, text};
-use crate::resources::kubernetes::{k8s, kueue, user_workloads};
+use crate::resources::kubernetes::kueue::{self, QuotaKey};
+use crate::resources::kubernetes::manifest::{self, FIELD_MANAGER, annotation, text};
+use crate::resources::kubernetes::{k8s, user_workloads};
 use crate::resources::{Context, Declaration, Health, Next, Permissions, Started, Task, TaskState};
 use crate::spec::{Labels, quantity_value};
 
@@ -180,21 +181,18 @@ fn is_full(queue: &Value, all: &[Value], admitted: &[Value]) -> bool {
     let is_theirs = |workload: &&Value| {
         peers.iter().any(|peer| text(peer, "/metadata/name") == user_workloads::queue_of(workload))
     };
-    let amount =
-        |value: &Value| value.as_f64().or_else(|| quantity_value(value.as_str()?)).unwrap_or(0.0);
+    // Only pods with accelerators can use a flavour that has no memory.
+    let quotas = || peers.iter().flat_map(|peer| kueue::quotas(peer));
+    let is_open =
+        |flavor: &str| quotas().any(|(key, amount)| key == (flavor, "memory") && amount > 0.0);
     ASKED.iter().any(|(resource, asked)| {
-        let groups = peers.iter().flat_map(|peer| items(peer, "/spec/resourceGroups"));
-        let quotas = groups
-            .flat_map(|group| items(group, "/flavors"))
-            .flat_map(|flavor| items(flavor, "/resources"));
-        let nominal: f64 = quotas
-            .filter(|quota| quota["name"] == *resource)
-            .map(|quota| amount(&quota["nominalQuota"]))
-            .sum();
-        let sets = admitted.iter().filter(is_theirs);
-        let sets = sets.flat_map(|workload| items(workload, "/status/admission/podSetAssignments"));
-        let used: f64 = sets.map(|set| amount(&set["resourceUsage"][resource])).sum();
-        used > 0.0 && used + amount(&json!(asked)) > nominal
+        let of_it = |(key, amount): (QuotaKey, f64)| {
+            (key.1 == *resource && is_open(key.0)).then_some(amount)
+        };
+        let nominal: f64 = quotas().filter_map(of_it).sum();
+        let usage = admitted.iter().filter(is_theirs).flat_map(kueue::usage);
+        let used: f64 = usage.filter_map(of_it).sum();
+        used > 0.0 && used + quantity_value(asked).unwrap_or(0.0) > nominal
     })
 }
 

@@ -142,9 +142,9 @@ fn team_rules() {
         ),
         ("storage: {buckets: [{name: abc, teams: [a]}]}", "storage.buckets[0].teams[0]", "no team"),
         (
-            "kueue: {version: v0.17.0}\nteams: [{name: a}]\nray: [{name: r, team: a}]",
+            "kueue: {version: v0.15.0}\nteams: [{name: a}]\nray: [{name: r, team: a}]",
             "ray[0].team",
-            "autoscales",
+            "cannot queue the pods",
         ),
         ("expiry: {after: 0s}", "expiry.after", "no time at all"),
         ("expiry: {after: 3w}", "expiry.after", "duration"),

@@ -75,7 +75,7 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
 }
 
 /// Whether each setting of a new cluster is given. Defaults pass: a spec printed in full must read back.
-fn settings(cluster: &Cluster) -> [(&'static str, bool); 10] {
+fn settings(cluster: &Cluster) -> [(&'static str, bool); 11] {
     let plain = Cluster::default();
     [
         ("cluster.authorizedNetworks", !cluster.authorized_networks.is_empty()),
@@ -87,6 +87,7 @@ fn settings(cluster: &Cluster) -> [(&'static str, bool); 10] {
         ("cluster.version", cluster.version.is_some()),
         ("cluster.maintenanceStart", cluster.maintenance_start.is_some()),
         ("cluster.autoscalingProfile", cluster.autoscaling_profile.is_some()),
+        ("cluster.securityGroup", cluster.security_group.is_some()),
         ("cluster.addons", cluster.addons != plain.addons),
     ]
 }

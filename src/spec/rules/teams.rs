@@ -13,13 +13,17 @@ static MEMBER: Shape = Shape::new(
     "write user:EMAIL, group:EMAIL or serviceAccount:EMAIL",
 );
 
-/// The first minor release of Kueue that lets a queued Ray cluster autoscale.
-const ELASTIC_SINCE: u32 = 18;
+static SECURITY_GROUP: Shape = Shape::new(
+    "the group that GKE looks in",
+    r"^gke-security-groups@[-.a-z0-9]+\.[a-z]+$",
+    "write gke-security-groups@DOMAIN, and make the teams' groups its members",
+);
 
 pub fn check(spec: &Spec, findings: &mut Findings) {
     if !spec.teams.is_empty() && spec.kueue.is_none() && findings.sound("kueue") {
         findings.report("teams", "teams share the cluster through Kueue", "add `kueue: {}`");
     }
+    SECURITY_GROUP.check_given("cluster.securityGroup", &spec.cluster.security_group, findings);
     let teams = || each("teams", &spec.teams);
     unique(teams().map(|(at, team)| (path::key(&at, "name"), &*team.name)), findings);
     for (index, (at, team)) in teams().enumerate() {
@@ -34,19 +38,21 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
             quota(spec, &at, pool, &spec.teams[..=index], findings);
         }
     }
-    let buckets =
-        each("storage.buckets", &spec.storage.buckets).map(|(at, bucket)| (at, &bucket.teams));
-    let volumes =
-        each("storage.volumes", &spec.storage.volumes).map(|(at, volume)| (at, &volume.teams));
-    for (at, names) in buckets.chain(volumes) {
-        let at = path::key(&at, "teams");
-        unique(each(&at, names).map(|(at, name)| (at, &**name)), findings);
-        each(&at, names).for_each(|(at, name)| known(spec, &at, name, findings));
+    for (at, bucket) in each("storage.buckets", &spec.storage.buckets) {
+        let [writers, readers] = ["teams", "readers"].map(|key| path::key(&at, key));
+        named(
+            spec,
+            each(&writers, &bucket.teams).chain(each(&readers, &bucket.readers)).collect(),
+            findings,
+        );
+    }
+    for (at, volume) in each("storage.volumes", &spec.storage.volumes) {
+        named(spec, each(&path::key(&at, "teams"), &volume.teams).collect(), findings);
     }
     for (at, ray) in each("ray", &spec.ray) {
         let (at, Some(team)) = (path::key(&at, "team"), &ray.team) else { continue };
         known(spec, &at, team, findings);
-        queued_ray(spec, &at, ray.workers.len(), findings);
+        queued_ray(spec, &at, findings);
     }
 }
 
@@ -104,6 +110,11 @@ fn quota(spec: &Spec, at: &str, name: &str, teams: &[Team], findings: &mut Findi
     }
 }
 
+fn named(spec: &Spec, names: Vec<(String, &Name)>, findings: &mut Findings) {
+    unique(names.iter().map(|(at, name)| (at.clone(), &***name)), findings);
+    names.iter().for_each(|(at, name)| known(spec, at, name, findings));
+}
+
 fn known(spec: &Spec, at: &str, name: &Name, findings: &mut Findings) {
     if findings.sound("teams") && spec.teams.iter().all(|team| team.name != *name) {
         let remedy = suggestion(name, spec.teams.iter().map(|team| &*team.name), "teams");
@@ -118,14 +129,14 @@ fn suggestion<'a>(name: &str, known: impl Iterator<Item = &'a str>, list: &str) 
     }
 }
 
-fn queued_ray(spec: &Spec, at: &str, groups: usize, findings: &mut Findings) {
+fn queued_ray(spec: &Spec, at: &str, findings: &mut Findings) {
     let Some(Kueue { version, .. }) = &spec.kueue else { return };
-    let most = if Kueue::is_before(version, 19) { 7 } else { 17 };
-    if Kueue::is_before(version, ELASTIC_SINCE) {
-        let cause = format!("Kueue {version} cannot queue a Ray cluster that autoscales");
-        findings.report(at, cause, format!("use v0.{ELASTIC_SINCE}.0 or later, or remove `team`"));
-    } else if groups > most {
-        let cause = format!("Kueue {version} queues a Ray cluster of up to {most} worker groups");
-        findings.report(at, cause, "merge groups, or remove `team`");
+    if Kueue::is_before(version, Kueue::QUEUES_PODS) {
+        let cause = format!("Kueue {version} cannot queue the pods of a Ray cluster");
+        findings.report(
+            at,
+            cause,
+            format!("use v0.{}.0 or later, or remove `team`", Kueue::QUEUES_PODS),
+        );
     }
 }

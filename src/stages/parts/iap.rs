@@ -171,7 +171,7 @@ fn admissions(inputs: &Inputs, site: &Site, iap: &Iap, backend: &Backend) -> Vec
     let grant = |member: &String| {
         let member = Grant::spelling_of(member);
         let role = ACCESSOR_ROLE.to_owned();
-        let grant = Grant { on: Holder::Backend(backend.clone()), role, member };
+        let grant = Grant::new(Holder::Backend(backend.clone()), &role, member);
         Desired::new(Ownership::Contribute, &grant, &()).within(backend.id())
     };
     // With no other, this policy would shut out all that reaches the pods from inside.

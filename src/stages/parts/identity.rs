@@ -6,12 +6,13 @@ use crate::resources::google::bucket::Bucket;
 use crate::resources::google::iam::{Account, AllowedMembers, Grant, Holder};
 use crate::resources::kubernetes::k8s;
 use crate::resources::{Desired, Kind, Ownership};
-use crate::spec::Name;
+use crate::spec;
 use crate::stages::Inputs;
 
 const ACT_AS_ROLE: &str = "roles/iam.workloadIdentityUser";
 /// What the workspace and a team get on their buckets.
 pub const BUCKET_ROLE: &str = "roles/storage.objectUser";
+pub const BUCKET_READER_ROLE: &str = "roles/storage.objectViewer";
 
 pub fn kubernetes_account(inputs: &Inputs, name: &str, acts_as: Option<&Account>) -> Desired {
     let annotations =
@@ -28,7 +29,7 @@ fn acting_as(inputs: &Inputs, name: &str) -> Membership {
 /// Lets the Kubernetes service account `name` act as `account`.
 pub fn binding(inputs: &Inputs, name: &str, account: &Account) -> Desired {
     let Membership { role, member } = acting_as(inputs, name);
-    let binding = Grant { on: Holder::Account(account.clone()), role, member };
+    let binding = Grant::new(Holder::Account(account.clone()), &role, member);
     Desired::new(Ownership::Contribute, &binding, &()).within(account.id())
 }
 
@@ -37,11 +38,21 @@ pub fn sole_user(inputs: &Inputs, name: &str) -> AllowedMembers {
     AllowedMembers::only([acting_as(inputs, name)])
 }
 
+/// What the workspace or the team has on it, if anything.
+pub fn bucket_role(tenant: &Inputs, bucket: &spec::Bucket) -> Option<&'static str> {
+    let writes = tenant.is_among(&bucket.teams).then_some(BUCKET_ROLE);
+    writes.or(tenant.is_among(&bucket.readers).then_some(BUCKET_READER_ROLE))
+}
+
 /// Users may give anyone a role on their data, but not the public, and not one of `accounts`.
-pub fn bucket_members(inputs: &Inputs, teams: &[Name], accounts: &[Account]) -> AllowedMembers {
-    let named = inputs.tenants().filter(|tenant| tenant.is_among(teams));
-    let granted =
-        named.map(|tenant| Membership::new(BUCKET_ROLE, &tenant.workload_account().member()));
+pub fn bucket_members(
+    inputs: &Inputs,
+    bucket: &spec::Bucket,
+    accounts: &[Account],
+) -> AllowedMembers {
+    let granted = inputs.tenants().filter_map(|tenant| {
+        Some(Membership::new(bucket_role(&tenant, bucket)?, &tenant.workload_account().member()))
+    });
     AllowedMembers::only(granted).among(accounts.iter().map(Account::member))
 }
 
@@ -52,6 +63,6 @@ pub fn bucket_access(bucket: &str, role: &str, account: &Account) -> Desired {
 
 /// Revoked before the account goes, or it would linger in the policy as a deleted member.
 pub fn grant(on: Holder, role: &str, to: &Account) -> Desired {
-    let grant = Grant { on, role: role.to_owned(), member: to.member() };
+    let grant = Grant::new(on, role, to.member());
     Desired::new(Ownership::Contribute, &grant, &()).needs([to.id()])
 }

@@ -1,10 +1,14 @@
 //! What more than one stage builds from.
 
+pub mod admission;
 pub mod allocatable;
+pub mod controllers;
 pub mod filestore;
 pub mod iap;
 pub mod identity;
 pub mod monitoring;
+pub mod peers;
 pub mod pods;
+pub mod priorities;
 pub mod teams;
 pub mod web;

@@ -20,6 +20,7 @@ pub const GROUP: u32 = 100;
 pub struct Mount {
     pub path: String,
     pub source: Source,
+    pub read_only: bool,
 }
 
 pub enum Source {
@@ -35,6 +36,7 @@ pub fn mounts(inputs: &Inputs) -> Vec<Mount> {
             Mount {
                 path: format!("/mnt/{}", volume.name),
                 source: Source::Volume(volume.name.to_string()),
+                read_only: false,
             }
         });
     let buckets =
@@ -42,9 +44,19 @@ pub fn mounts(inputs: &Inputs) -> Vec<Mount> {
             |(i, bucket)| Mount {
                 path: if i == 0 { "/data".to_owned() } else { format!("/buckets/{}", bucket.name) },
                 source: Source::Bucket(bucket.name.clone()),
+                read_only: false,
             },
         );
-    volumes.chain(buckets).collect()
+    let read = storage
+        .buckets
+        .iter()
+        .filter(|bucket| inputs.team.is_some() && inputs.is_among(&bucket.readers));
+    let read = read.map(|bucket| Mount {
+        path: format!("/buckets/{}", bucket.name),
+        source: Source::Bucket(bucket.name.clone()),
+        read_only: true,
+    });
+    volumes.chain(buckets).chain(read).collect()
 }
 
 /// What such a pod holds on to, and so must go before.
@@ -109,7 +121,7 @@ impl Pod {
     }
 
     pub fn mount_storage(&mut self, mounts: &[Mount], read_only: bool) {
-        for (index, Mount { path, source }) in mounts.iter().enumerate() {
+        for (index, Mount { path, source, read_only: is_read_only }) in mounts.iter().enumerate() {
             let name = format!("storage-{index}");
             let volume = match source {
                 Source::Volume(claim) => {
@@ -127,7 +139,7 @@ impl Pod {
                     k8s!(Volume { name, csi })
                 }
             };
-            self.mount(volume, path, read_only);
+            self.mount(volume, path, read_only || *is_read_only);
         }
     }
 
@@ -150,10 +162,14 @@ pub fn accelerator_toleration(resource: &str) -> k8s::Toleration {
     k8s!(Toleration { key: resource, operator: "Exists", effect: "NoSchedule" })
 }
 
-/// For the taint that GKE puts on Arm nodes.
-pub fn arm_toleration(pool: &PoolShape) -> Option<k8s::Toleration> {
+/// What GKE puts on Arm nodes.
+pub fn arm_taint(pool: &PoolShape) -> Option<Taint> {
     let (key, value) = ("kubernetes.io/arch".to_owned(), "arm64".to_owned());
-    pool.is_arm().then(|| toleration(&Taint { key, value, effect: TaintEffect::NoSchedule }))
+    pool.is_arm().then_some(Taint { key, value, effect: TaintEffect::NoSchedule })
+}
+
+pub fn arm_toleration(pool: &PoolShape) -> Option<k8s::Toleration> {
+    arm_taint(pool).as_ref().map(toleration)
 }
 
 pub fn toleration(taint: &Taint) -> k8s::Toleration {

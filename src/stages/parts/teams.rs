@@ -1,19 +1,18 @@
-//! Who may work in a team's namespace, and the priorities that its jobs can ask for.
+//! What a team's members may do, in the cluster and in Google Cloud.
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
+use crate::cloud::ClusterAt;
+use crate::record::{Edge, ResourceId};
 use crate::resources::google::iam::{Grant, Holder, MEMBER_ROLE};
+use crate::resources::google::team_logs::{Filter, TeamLogs};
 use crate::resources::kubernetes::k8s;
-use crate::resources::kubernetes::object::ObjectKind;
-use crate::resources::{Desired, Kind, Ownership};
+use crate::resources::{Desired, Ownership};
+use crate::spec::Team;
 use crate::stages::Inputs;
 
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 const JOBS_ROLE: &str = "keelway-jobs";
-/// A job that names neither has priority 0.
-const PRIORITIES: [(&str, i32); 2] = [("low", -100), ("high", 100)];
 
 /// `inputs` are a team's.
 pub fn access(inputs: &Inputs) -> Vec<Desired> {
@@ -51,28 +50,56 @@ pub fn access(inputs: &Inputs) -> Vec<Desired> {
     vec![role, jobs, bind("keelway-edit", "ClusterRole", "edit")]
 }
 
+fn members_of<'a>(teams: impl Iterator<Item = &'a Team>) -> BTreeSet<String> {
+    teams.flat_map(|team| &team.members).map(|member| Grant::spelling_of(member)).collect()
+}
+
 pub fn project_grants(inputs: &Inputs) -> Vec<Desired> {
-    let members = inputs.spec.teams.iter().flat_map(|team| &team.members);
-    let members: BTreeSet<String> = members.map(|member| Grant::spelling_of(member)).collect();
-    let grant = |member: String| {
-        let role = MEMBER_ROLE.to_owned();
-        let grant = Grant { on: Holder::Project(inputs.project()), role, member };
-        Desired::new(Ownership::Contribute, &grant, &())
-    };
-    members.into_iter().map(grant).collect()
+    let grant = |member| Grant::new(Holder::Project(inputs.project()), MEMBER_ROLE, member);
+    let grants = members_of(inputs.spec.teams.iter()).into_iter().map(grant);
+    grants.map(|grant| Desired::new(Ownership::Contribute, &grant, &())).collect()
 }
 
-/// Each with its value.
-pub fn priorities(inputs: &Inputs) -> Vec<(String, i32)> {
-    let all = PRIORITIES.into_iter().filter(|_| !inputs.spec.teams.is_empty());
-    all.map(|(name, value)| (inputs.fixed_name(name), value)).collect()
+/// `role` on a resource, for everyone in these teams.
+pub fn grants<'a>(
+    teams: impl Iterator<Item = &'a Team>,
+    role: &str,
+    on: Holder,
+    (edge, its_id): (Edge, ResourceId),
+) -> Vec<Desired> {
+    let grant = |member| {
+        let grant = Grant { is_listed: true, ..Grant::new(on.clone(), role, member) };
+        Desired::new(Ownership::Contribute, &grant, &()).edge(edge, [its_id.clone()])
+    };
+    members_of(teams).into_iter().map(grant).collect()
 }
 
-pub fn priority_classes(inputs: &Inputs) -> Vec<Desired> {
-    let class = |(name, value): (String, i32)| {
-        let body = json!({"value": value});
-        let class = inputs.cluster_object(ObjectKind::WorkloadPriorityClass, &name, &body);
-        class.needs([inputs.kueue().id()])
-    };
-    priorities(inputs).into_iter().map(class).collect()
+/// None unless `inputs` are those of a team with members.
+pub fn logs(inputs: &Inputs) -> Option<TeamLogs> {
+    let team = inputs.team.filter(|team| !team.members.is_empty())?.name.to_string();
+    Some(TeamLogs { project: inputs.project(), region: inputs.region(), team })
+}
+
+/// Its logs outlast its pods only in Cloud Logging.
+pub fn log_access(inputs: &Inputs) -> Vec<Desired> {
+    let Some(logs) = logs(inputs) else { return Vec::new() };
+    let ClusterAt { location, name, .. } = inputs.cluster();
+    let labels = [
+        ("location", &*location),
+        ("cluster_name", &name),
+        ("namespace_name", inputs.namespace_name()),
+    ];
+    let terms = labels.map(|(key, value)| format!(" AND resource.labels.{key}={value:?}"));
+    let copy = Desired::owned(
+        &logs,
+        &Filter(format!("resource.type=\"k8s_container\"{}", terms.concat())),
+    );
+    let readers = grants(
+        inputs.team.into_iter(),
+        "roles/logging.viewAccessor",
+        Holder::Logs(logs),
+        // Revoked first, or an undeleted bucket would bring them back.
+        (Edge::Needs, copy.id.clone()),
+    );
+    [vec![copy], readers].concat()
 }

@@ -40,7 +40,7 @@ pub fn network_policy(
     };
     let ports = (!ports.is_empty()).then(|| Vec::from_iter(ports.iter().map(port)));
     let spec = k8s!(NetworkPolicySpec {
-        pod_selector: k8s!(LabelSelector { match_labels: labels }),
+        pod_selector: k8s!(LabelSelector { match_labels: (!labels.is_empty()).then_some(labels) }),
         policy_types: ["Ingress"],
         ingress: [k8s!(NetworkPolicyIngressRule { from, ports })],
     });

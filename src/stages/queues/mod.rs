@@ -1,23 +1,28 @@
 //! A ClusterQueue and a LocalQueue for the workspace and for each team. Together they have the whole cluster's capacity.
 
+mod fit;
+mod flavors;
 mod objects;
-mod shares;
+pub mod shares;
+pub mod supplies;
 pub mod topology;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::parts::pods::{GPU, TPU};
-use super::parts::teams;
-use super::{Definition, Inputs, node_pools};
+use super::parts::priorities;
+use super::ray::fit::head_requests;
+use super::{Definition, Inputs, isolation};
 use crate::events::Milestone;
-use crate::record::PoolShape;
 use crate::resources::kubernetes::object::ObjectKind;
 use crate::resources::{Desired, Kind};
-use objects::{GENERAL, flavor, general_quotas, queues, quota, steering, supply};
-use shares::{Portion, Supply};
+use crate::spec::Kueue;
+use crate::spec::requests::{CPU, MEMORY, Requests, STORAGE};
+pub use flavors::Flavors;
+use objects::{flavor, local_queue, queues};
+use shares::Portion;
 
 pub const STAGE: Definition = Definition::new(
     &[Milestone::KueueReady, Milestone::NodePoolsReady, Milestone::WorkspaceReady],
@@ -26,27 +31,21 @@ pub const STAGE: Definition = Definition::new(
     desired,
 );
 
-/// Stands for "no limit" on Autopilot, which makes nodes as they are needed.
-const UNLIMITED: &str = "1P";
+/// Room for a RayJob's head and submitter, in millicores, MiB and GiB.
+const DRIVER: [u64; 3] = [2000, 5120, 0];
 
-/// Kueue admits a job only if the queue covers all that it requests. Cores, memory and disk form
-/// one group whose flavour names no node; GPUs and TPUs form one each, with a flavour for each pool.
-/// So only a job that asks for an accelerator is steered to its pool and given its toleration.
 fn desired(inputs: &Inputs) -> Vec<Desired> {
     let spec = inputs.spec;
     let Some(kueue) = &spec.kueue else { return Vec::new() };
-    let pools = pools(inputs);
+    let supplies = supplies::all(inputs);
+    let (flavors, portions) =
+        (Flavors::of(inputs, &supplies), shares::divide(&spec.teams, &supplies));
     let mut parts = vec![flavor(inputs, &spec.name, json!({}))];
-    let (mut queued, mut supplies) = (Vec::new(), Vec::new());
-    for pool in &pools {
-        let supply = supply(inputs, pool);
-        if !supply.resource.is_empty() {
-            let name = flavor_name(inputs, &pool.name);
-            parts.push(flavor(inputs, &name, json!({"spec": steering(pool, supply.resource)})));
-            queued.extend(pool.queued.then_some(name));
-        }
-        supplies.push(supply);
-    }
+    parts
+        .extend(flavors.others.iter().map(|other| flavor(inputs, &other.name, other.body.clone())));
+    let queued = Vec::from_iter(
+        flavors.others.iter().filter(|other| other.is_queued).map(|other| &other.name),
+    );
     let mut common = json!({});
     if !queued.is_empty() {
         let check = json!({"name": check_name(inputs), "onFlavors": queued});
@@ -57,74 +56,93 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
         common["cohortName"] = json!(spec.name);
         common["preemption"] =
             json!({"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"});
+        // A job takes its own team's quota, in any flavour, before it borrows.
+        common["flavorFungibility"] = json!({"whenCanBorrow": "TryNextFlavor"});
+        if flavors.have_own_cores {
+            common["flavorFungibility"]["preference"] = json!("PreemptionOverBorrowing");
+        }
     }
+    let heads = Vec::from_iter(inputs.tenants().map(|tenant| heads(&tenant)));
+    let general = general_portions(&flavors, &portions, &heads);
     let mut desired = parts.clone();
-    for (tenant, portions) in inputs.tenants().zip(shares::divide(&spec.teams, &supplies)) {
-        let (mut settings, (groups, totals)) =
-            (common.clone(), groups(&tenant, &supplies, &portions));
-        settings["resourceGroups"] = groups.into();
+    for ((tenant, portions), general) in inputs.tenants().zip(&portions).zip(general) {
+        let mut settings = common.clone();
+        settings["resourceGroups"] = flavors.resource_groups(&tenant, portions, general).into();
         let name = match tenant.team {
             Some(team) => inputs.cluster_wide_name(&team.name),
             None => kueue.cluster_queue.clone().unwrap_or(spec.name.to_string()),
         };
-        let [cluster_queue, local_queue] =
-            queues(&tenant, kueue, [&name, &kueue.queue], settings, &parts);
-        desired.extend([cluster_queue.described(totals.join(", ")), local_queue]);
+        let [cluster_queue, main] = queues(&tenant, kueue, [&name, &kueue.queue], settings, &parts);
+        desired.extend([cluster_queue.described(totals(&flavors, portions)), main]);
+        if kueue.queue != Kueue::DEFAULT_QUEUE && has_default_queue(&tenant) {
+            desired.push(local_queue(&tenant, Kueue::DEFAULT_QUEUE, &name));
+        }
+        // Here, because a volume's address is known by now.
+        desired.extend(isolation::network::egress(&tenant));
     }
-    desired.extend(teams::priority_classes(inputs));
+    desired.extend(priorities::classes(inputs, heads.iter().any(|own| !own.is_empty())));
     desired.extend(topology::desired(inputs, kueue));
+    desired.extend(fit::policy(inputs, kueue, &supplies));
     desired
 }
 
-/// Those whose capacity the queues have, in the order of their flavours.
-fn pools(inputs: &Inputs) -> Vec<PoolShape> {
-    let mut pools = node_pools::shapes(inputs);
-    // Only an accelerator's flavour leads to the admission check that starts a queued pool.
-    pools.retain(|pool| !pool.queued || pool.gpus.is_some() || pool.tpus().is_some());
-    // Kueue takes the first flavour that has room, and queued nodes mean a wait.
-    pools.sort_by_key(|pool| pool.queued);
-    pools
+/// Whether a team's work is queued without its label. Someone else's Kueue would then take the
+/// team's Ray as a whole, and refuse it.
+pub fn has_default_queue(tenant: &Inputs) -> bool {
+    let Some(team) = tenant.team else { return false };
+    let has_ray = tenant.spec.ray.iter().any(|ray| ray.team.as_ref() == Some(&team.name));
+    tenant.kueue_version().is_some_and(|version| !Kueue::is_before(version, Kueue::QUEUES_PODS))
+        && (tenant.choices.own_kueue.is_some() || !has_ray)
 }
 
-/// For each team, its GPUs or TPU chips by pool.
-pub fn team_quotas(inputs: &Inputs) -> Vec<BTreeMap<String, u64>> {
-    let supplies: Vec<Supply> = pools(inputs).iter().map(|pool| supply(inputs, pool)).collect();
-    let by_pool = |portions: Vec<Portion>| {
-        let own = supplies.iter().zip(portions).filter(|(supply, _)| !supply.resource.is_empty());
-        own.map(|(supply, portion)| (supply.pool.clone(), portion.accelerators)).collect()
-    };
-    shares::divide(&inputs.spec.teams, &supplies).into_iter().skip(1).map(by_pool).collect()
+/// Those of its Ray heads that are queued.
+fn heads(tenant: &Inputs) -> Vec<Requests> {
+    let team = tenant.team.map(|team| &team.name);
+    let own = tenant.spec.ray.iter().filter(|ray| ray.team.as_ref() == team);
+    own.filter_map(|ray| head_requests(tenant, ray)).collect()
 }
 
-fn flavor_name(inputs: &Inputs, pool: &str) -> String {
-    inputs.object_name(ObjectKind::ResourceFlavor, &inputs.cluster_wide_name(pool))
-}
-
-/// One queue's resource groups, and its accelerators in words. It lists every flavour, as it can
-/// borrow only those.
-fn groups(inputs: &Inputs, supplies: &[Supply], portions: &[Portion]) -> (Vec<Value>, Vec<String>) {
-    let general = json!({"name": inputs.spec.name, "resources": general_quotas(portions)});
-    let mut groups = vec![match inputs.is_autopilot() {
-        true => autopilot_group(inputs),
-        false => json!({"coveredResources": GENERAL, "flavors": [general]}),
-    }];
-    let mut totals = Vec::new();
-    for (resource, noun) in [(GPU, "GPUs"), (TPU, "TPU chips")] {
-        let own =
-            || supplies.iter().zip(portions).filter(|(supply, _)| supply.resource == resource);
-        let flavor = |(supply, portion): (&Supply, &Portion)| {
-            let resources = [quota(resource, portion.accelerators.to_string())];
-            json!({"name": flavor_name(inputs, &supply.pool), "resources": resources})
+/// Each queue's part of the general flavour. It holds the queue's Ray heads, or they would be borrowers,
+/// and beside any accelerators a job's driver, or that job could not take them back.
+fn general_portions(
+    flavors: &Flavors,
+    portions: &[Vec<Portion>],
+    heads: &[Vec<Requests>],
+) -> Vec<Portion> {
+    let mut general = Vec::from_iter(portions.iter().map(|own| flavors.general.part_of(own)));
+    for (index, (resource, unit)) in
+        [(CPU, 1), (MEMORY, 1000 << 20), (STORAGE, 1000 << 30)].into_iter().enumerate()
+    {
+        // Kueue adds a few bytes to a pod's memory.
+        let need =
+            |head: &Requests| head.get(resource).div_ceil(unit) + u64::from(resource == MEMORY);
+        let driver = |own: &Vec<Portion>| {
+            DRIVER[index] * u64::from(own.iter().any(|part| part.accelerators > 0))
         };
-        if own().next().is_some() {
-            groups.push(json!({"coveredResources": [resource], "flavors": Value::from_iter(own().map(flavor))}));
-            totals.push(format!(
-                "{} {noun}",
-                own().map(|(_, portion)| portion.accelerators).sum::<u64>()
-            ));
-        }
+        let needs = heads
+            .iter()
+            .zip(portions)
+            .map(|(heads, own)| heads.iter().map(need).sum::<u64>().max(driver(own)));
+        let needs = Vec::from_iter(needs);
+        let mut amounts = Vec::from_iter(general.iter().map(|portion| portion.general[index]));
+        shares::cover(&mut amounts, &needs);
+        general
+            .iter_mut()
+            .zip(amounts)
+            .for_each(|(portion, amount)| portion.general[index] = amount);
     }
-    (groups, totals)
+    general
+}
+
+fn totals(flavors: &Flavors, portions: &[Portion]) -> String {
+    let total = |(resource, noun): (&str, &str)| {
+        let own = flavors.others.iter().filter(|flavor| flavor.resource == resource);
+        let total = own
+            .map(|flavor| flavor.part_of(portions).accelerators)
+            .reduce(|sum, more| sum + more)?;
+        Some(format!("{total} {noun}"))
+    };
+    Vec::from_iter([(GPU, "GPUs"), (TPU, "TPU chips")].into_iter().filter_map(total)).join(", ")
 }
 
 /// With no dot, which the name in an AdmissionCheck's parameters may not have.
@@ -145,17 +163,4 @@ fn admission_check(inputs: &Inputs) -> [Desired; 2] {
     let check = inputs.cluster_object(ObjectKind::AdmissionCheck, &name, &body);
     let check = check.needs([config.id.clone()]);
     [config, check]
-}
-
-/// With no pools to add up, the namespace's own quota is the limit.
-fn autopilot_group(inputs: &Inputs) -> Value {
-    let resources = ["cpu", "memory", "ephemeral-storage", GPU, TPU];
-    let limit = |resource: &str| {
-        let limits = &inputs.spec.workspace.as_ref().filter(|_| inputs.team.is_none())?.quota;
-        limits.get(&format!("requests.{resource}")).or(limits.get(resource))
-    };
-    let quotas = resources.map(|resource| {
-        quota(resource, limit(resource).map_or(UNLIMITED, |limit| limit).to_owned())
-    });
-    json!({"coveredResources": resources, "flavors": [{"name": inputs.spec.name, "resources": quotas}]})
 }

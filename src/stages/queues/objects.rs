@@ -2,34 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::shares::{Portion, Supply};
+use super::shares::Portion;
 use crate::record::PoolShape;
 use crate::resources::kubernetes::object::ObjectKind;
 use crate::resources::{Desired, Kind};
 use crate::spec::Kueue;
 use crate::stages::Inputs;
-use crate::stages::parts::allocatable::allocatable;
-use crate::stages::parts::pods::{self, GPU, POOL_LABEL, TPU};
+use crate::stages::parts::pods::{self, POOL_LABEL};
 
 pub const GENERAL: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 /// On the nodes of a queued pool.
 pub const QUEUED_TAINT: &str = "cloud.google.com/gke-queued";
-
-pub(super) fn supply(inputs: &Inputs, pool: &PoolShape) -> Supply {
-    let (resource, each, unit) = match (pool.gpu_count(), pool.tpus()) {
-        (0, None) => ("", 0, 1),
-        (0, Some(tpus)) => {
-            let hosts =
-                pool.topology.as_ref().and_then(|topology| tpus.hosts(topology)).unwrap_or(1);
-            (TPU, tpus.chips, u64::from(tpus.chips) * u64::from(hosts))
-        }
-        (gpus, _) => (GPU, gpus, 1),
-    };
-    let (node, nodes) = (allocatable(inputs, pool), u64::from(pool.max_nodes));
-    let general = [node.millicpus, node.memory_mib, node.disk_gib].map(|amount| amount * nodes);
-    let whole = Portion { accelerators: u64::from(each) * nodes, general };
-    Supply { pool: pool.name.clone(), resource, unit, whole }
-}
 
 /// A ClusterQueue with these `settings`, which refer to `parts`, and a LocalQueue that feeds it.
 pub(super) fn queues(
@@ -49,10 +32,13 @@ pub(super) fn queues(
         .cluster_object(ObjectKind::ClusterQueue, name, &json!({"spec": settings}))
         .needs(parts.iter().map(|part| part.id.clone()))
         .running_jobs();
-    let body = json!({"spec": {"clusterQueue": name}});
-    let local_queue = inputs.workspace_object(ObjectKind::LocalQueue, local_name, &body);
-    let local_queue = local_queue.needs([cluster_queue.id.clone()]);
-    [cluster_queue, local_queue]
+    [cluster_queue, local_queue(inputs, local_name, name)]
+}
+
+pub(super) fn local_queue(inputs: &Inputs, name: &str, cluster_queue: &str) -> Desired {
+    let body = json!({"spec": {"clusterQueue": cluster_queue}});
+    let local_queue = inputs.workspace_object(ObjectKind::LocalQueue, name, &body);
+    local_queue.needs([inputs.object_id(ObjectKind::ClusterQueue, cluster_queue)])
 }
 
 /// The spec of a flavour that sends pods to this pool.
@@ -71,12 +57,9 @@ pub(super) fn flavor(inputs: &Inputs, name: &str, body: Value) -> Desired {
     inputs.cluster_object(ObjectKind::ResourceFlavor, name, &body).needs([inputs.kueue().id()])
 }
 
-pub(super) fn general_quotas(portions: &[Portion]) -> Vec<Value> {
-    let total = |index: usize| portions.iter().map(|portion| portion.general[index]).sum::<u64>();
-    let units = GENERAL.into_iter().zip(["m", "Mi", "Gi"]).enumerate();
-    units
-        .map(|(index, (resource, unit))| quota(resource, format!("{}{unit}", total(index))))
-        .collect()
+pub(super) fn general_quotas(portion: Portion) -> Vec<Value> {
+    let amounts = GENERAL.into_iter().zip(["m", "Mi", "Gi"]).zip(portion.general);
+    amounts.map(|((resource, unit), amount)| quota(resource, format!("{amount}{unit}"))).collect()
 }
 
 pub(super) fn quota(resource: &str, amount: String) -> Value {

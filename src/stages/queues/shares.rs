@@ -1,15 +1,17 @@
 //! Divides the pools between the teams, so that the parts add up to the whole.
 
+use crate::record::PoolShape;
 use crate::spec::Team;
 
 /// What one pool has at its maximum.
 #[derive(Clone, Debug)]
 pub struct Supply {
-    pub pool: String,
+    pub pool: PoolShape,
     /// The accelerator's resource name. Empty for a CPU pool.
     pub resource: &'static str,
     /// The accelerators that go to one team together: one GPU, or a TPU slice's chips.
     pub unit: u64,
+    pub on_node: u64,
     pub whole: Portion,
 }
 
@@ -44,20 +46,37 @@ pub fn divide(teams: &[Team], supplies: &[Supply]) -> Vec<Vec<Portion>> {
 
 fn accelerators(teams: &[Team], shares: &[u64], supply: &Supply, owed: &mut [f64]) -> Vec<u64> {
     let unit = supply.unit.max(1);
-    let (mut left, mut weights) = (supply.whole.accelerators / unit, shares.to_vec());
-    let mut fixed = vec![0; shares.len()];
+    let (mut left, mut weights) = (supply.whole.accelerators / unit * unit, shares.to_vec());
+    let mut counts = vec![0; shares.len()];
     for (holder, team) in (1..).zip(teams) {
-        if let Some(quota) = team.quota.get(&supply.pool) {
-            (fixed[holder], weights[holder]) = (left.min(u64::from(*quota) / unit), 0);
-            left -= fixed[holder];
+        if let Some(quota) = team.quota.get(&supply.pool.name) {
+            (counts[holder], weights[holder]) = (left.min(u64::from(*quota) / unit * unit), 0);
+            left -= counts[holder];
         }
     }
+    // In whole nodes, if each team's part comes to one, so that a job of whole nodes can use it all.
+    let (node, sum) = (supply.on_node.max(unit), weights.iter().sum::<u64>());
+    let has_nodes = weights.iter().all(|weight| *weight == 0 || left / node * weight >= sum);
+    for size in [if has_nodes { node } else { unit }, unit] {
+        let parts = apportion(left / size, size, &weights, owed);
+        counts.iter_mut().zip(parts).for_each(|(count, part)| *count += part * size);
+        left %= size;
+    }
     // An existing cluster's pool may have part of a slice, which is of no use to a team.
-    let mut counts: Vec<u64> = (apportion(left, unit, &weights, owed).iter().zip(fixed))
-        .map(|(shared, fixed)| (shared + fixed) * unit)
-        .collect();
     counts[0] += supply.whole.accelerators % unit;
     counts
+}
+
+/// Raises each holder to what it `needs`, out of what the others have beyond theirs.
+pub fn cover(amounts: &mut [u64], needs: &[u64]) {
+    for taker in 0..amounts.len() {
+        for giver in 0..amounts.len() {
+            let spare = amounts[giver].saturating_sub(needs[giver]);
+            let moved = needs[taker].saturating_sub(amounts[taker]).min(spare);
+            amounts[giver] -= moved;
+            amounts[taker] += moved;
+        }
+    }
 }
 
 /// Each gets its part rounded down, and the rest goes to those who are `owed` most. That carries over
@@ -98,7 +117,29 @@ mod tests {
 
     fn supply(pool: &str, unit: u64, accelerators: u64) -> Supply {
         let whole = Portion { accelerators, general: [1600, 0, 0] };
-        Supply { pool: pool.into(), resource: "chips", unit, whole }
+        Supply { pool: shape(pool), resource: "chips", unit, on_node: 1, whole }
+    }
+
+    fn shape(name: &str) -> PoolShape {
+        let pool = json!({"name": name, "machineType": "any", "maxNodes": 1, "diskGb": 1, "queued": false, "taints": []});
+        serde_json::from_value(pool).unwrap()
+    }
+
+    #[test]
+    fn teams_get_whole_nodes_where_each_has_a_right_to_one() {
+        let of_nodes = |nodes: u64| [Supply { on_node: 8, ..supply("h100", 1, nodes * 8) }];
+        let equal = [team(1, &[]), team(1, &[]), team(1, &[])];
+        assert_eq!(counts(&equal, &of_nodes(16)), [[0], [48], [40], [40]]);
+        assert_eq!(counts(&equal, &of_nodes(2)), [[0], [6], [5], [5]]);
+        let fixed = [team(1, &[("h100", 4)]), team(1, &[]), team(1, &[])];
+        assert_eq!(counts(&fixed, &of_nodes(5)), [[0], [4], [18], [18]]);
+    }
+
+    #[test]
+    fn a_need_is_met_from_what_others_can_spare() {
+        let mut cores = [0, 1, 10, 3];
+        cover(&mut cores, &[0, 4, 8, 0]);
+        assert_eq!(cores, [0, 4, 8, 2]);
     }
 
     fn counts(teams: &[Team], supplies: &[Supply]) -> Vec<Vec<u64>> {
@@ -141,7 +182,8 @@ mod tests {
             let supply = |(index, ((resource, unit), units, general)): (usize, (_, u64, _))| {
                 let accelerators = if str::is_empty(resource) { 0 } else { units * unit };
                 Supply {
-                    pool: index.to_string(),
+                    pool: shape(&index.to_string()),
+                    on_node: 1,
                     resource,
                     unit,
                     whole: Portion { accelerators, general },
@@ -164,7 +206,7 @@ mod tests {
                 prop_assert_eq!(Portion { accelerators, general }, *whole);
                 prop_assert!(parts().all(|part| part.accelerators % unit == 0));
 
-                let sharing = |team: &Team| !team.quota.contains_key(pool);
+                let sharing = |team: &Team| !team.quota.contains_key(&pool.name);
                 let shares: u64 = teams.iter().filter(|team| sharing(team)).map(|team| u64::from(team.share)).sum();
                 if shares == 0 {
                     continue;

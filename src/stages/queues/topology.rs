@@ -1,9 +1,9 @@
-//! A second queue, which gives a job nodes that are close together. Kueue schedules by topology
-//! only if one flavour covers all that a pod asks for, which the main queue's flavours never do.
+//! A second queue, which gives a job nodes that are close together. Kueue shares no quota between a
+//! flavour that has a topology and one that has none, so it leaves out the pools that teams have.
 
 use serde_json::json;
 
-use super::objects;
+use super::{objects, supplies};
 use crate::record::PoolShape;
 use crate::resources::kubernetes::object::ObjectKind;
 use crate::resources::{Desired, Kind};
@@ -26,8 +26,11 @@ fn pools(inputs: &Inputs) -> Vec<PoolShape> {
     if inputs.kueue_version().is_none_or(|version| Kueue::is_before(version, SINCE)) {
         return Vec::new();
     }
+    let of_teams =
+        Vec::from_iter(inputs.tenants().map(|tenant| supplies::accelerators_of(&tenant)));
     let suits = |pool: &NodePool| {
-        pool.family().is_some_and(|family| family.topology_aware)
+        of_teams.iter().all(|quotas| quotas.get(&*pool.name).is_none_or(|count| *count == 0))
+            && pool.family().is_some_and(|family| family.topology_aware)
             && pool.nodes.min() > 0
             && (pool.reservation().is_some() || node_pools::policy(inputs, pool).is_some())
     };
@@ -53,8 +56,8 @@ pub fn desired(inputs: &Inputs, kueue: &Kueue) -> Vec<Desired> {
         steering["topologyName"] = json!(name);
         let body = json!({"spec": steering});
         flavors.push(objects::flavor(inputs, &flavor, body).needs([topology.id.clone()]));
-        let whole = objects::supply(inputs, &pool).whole;
-        let mut resources = objects::general_quotas(&[whole]);
+        let whole = supplies::supply(inputs, pool).whole;
+        let mut resources = objects::general_quotas(whole);
         resources.push(objects::quota(GPU, whole.accelerators.to_string()));
         quotas.push(json!({"name": flavor, "resources": resources}));
     }

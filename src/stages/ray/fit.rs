@@ -5,9 +5,11 @@ use serde_json::Value;
 use super::pod::{self, Role};
 use super::workers::{self, Placement};
 use crate::record::PoolShape;
+use crate::spec::Ray;
 use crate::spec::requests::{CPU, MEMORY, Requests, STORAGE, in_words, thousandths};
-use crate::spec::{Ray, TaintEffect};
 use crate::stages::parts::allocatable::allocatable;
+use crate::stages::queues::shares::Supply;
+use crate::stages::queues::supplies;
 use crate::stages::{Inputs, node_pools};
 
 #[derive(PartialEq)]
@@ -40,7 +42,58 @@ pub fn misfits(inputs: &Inputs, ray: &Ray) -> Vec<Misfit> {
         let pod = Pod { name, role, placement, template, requests };
         pod.on_nodes(inputs).or_else(|| pod.under_quota(inputs))
     };
-    workers.chain([head]).filter_map(misfit).collect()
+    workers.chain([head]).filter_map(misfit).chain(beyond_the_queues(inputs, ray)).collect()
+}
+
+/// What its head takes of its queue's quota, if it is queued.
+pub fn head_requests(inputs: &Inputs, ray: &Ray) -> Option<Requests> {
+    let template = pod::template(inputs, ray, Role::Head, &Placement::of_head(&ray.head));
+    pod::queue(inputs, Role::Head).map(|_| pod::requests(&template, Role::Head))
+}
+
+/// The workers that it always has, with its head, must fit what all the queues have together.
+fn beyond_the_queues(inputs: &Inputs, ray: &Ray) -> Option<Misfit> {
+    pod::queue(inputs, Role::Worker).filter(|_| !inputs.is_autopilot())?;
+    let mut needs = Vec::from_iter(head_requests(inputs, ray).map(|head| (None, head, 1)));
+    for group in &ray.workers {
+        let placement = Placement::of(inputs, group);
+        let requests =
+            pod::requests(&pod::template(inputs, ray, Role::Worker, &placement), Role::Worker);
+        let pods = u64::from(group.min) * u64::from(placement.hosts);
+        let own_flavor = placement.accelerators.is_some()
+            || placement
+                .pool
+                .as_ref()
+                .is_some_and(|pool| pool.is_tainted() && !has_accelerators(pool));
+        needs.push((placement.pool.filter(|_| own_flavor), requests, pods));
+    }
+    let all = supplies::all(inputs);
+    let is_in = |supply: &Supply, pool: &Option<PoolShape>| match pool {
+        Some(pool) => supplies::share_a_flavor(&supply.pool, pool),
+        None => !supply.pool.is_tainted(),
+    };
+    let reason = needs.iter().find_map(|(pool, ..)| {
+        let own = || all.iter().filter(|supply| is_in(supply, pool));
+        let resource = own().next()?.resource;
+        let has = [
+            (resource, own().map(|supply| supply.whole.accelerators * 1000).sum::<u64>()),
+            (CPU, own().map(|supply| supply.whole.general[0]).sum()),
+            (MEMORY, own().map(|supply| supply.whole.general[1].saturating_mul(1000 << 20)).sum()),
+        ];
+        has.into_iter().find_map(|(resource, has)| {
+            let here = needs.iter().filter(|(other, ..)| own().any(|supply| is_in(supply, other)));
+            let asked = here.map(|(_, requests, pods)| requests.get(resource).saturating_mul(*pods)).fold(0, u64::saturating_add);
+            let [asked_text, has_text] = [asked, has].map(|amount| in_words(resource, amount));
+            let reason = format!("its workers' `min` takes {asked_text} of {}, and all the queues together have {has_text}", noun(resource));
+            (has > 0 && asked > has).then_some(reason)
+        })
+    })?;
+    let remedy = "lower `min`, or let the pool have more nodes".to_owned();
+    Some(Misfit { reason, remedy, lacks_pool: false, is_head: false })
+}
+
+fn has_accelerators(pool: &PoolShape) -> bool {
+    pool.gpus.is_some() || pool.tpus().is_some()
 }
 
 impl Pod {
@@ -69,7 +122,7 @@ impl Pod {
         let (open, closed): (Vec<_>, Vec<_>) =
             pools.iter().partition(|pool| self.exclusion(inputs, pool).is_none());
         // With no untainted pool, GKE may be making nodes by itself.
-        if pools.iter().all(|pool| pool.queued || is_tainted(pool))
+        if pools.iter().all(|pool| pool.queued || pool.is_tainted())
             || open.iter().any(|pool| self.shortages(inputs, pool).is_empty())
         {
             return None;
@@ -88,7 +141,7 @@ impl Pod {
         let name = &pool.name;
         if pool.queued {
             Some(workers::queued_pool(inputs, name))
-        } else if is_tainted(pool) {
+        } else if pool.is_tainted() {
             Some(format!("pool {name} is tainted, and takes only workers that name it as `pool`"))
         } else {
             (self.role == Role::Head && pool.interruptible).then(|| {
@@ -149,11 +202,6 @@ impl Pod {
         let reason = format!("workspace.quota would never admit {}: {cause}", self.name);
         Some(Misfit { reason, remedy, lacks_pool: false, is_head: self.role == Role::Head })
     }
-}
-
-pub fn is_tainted(pool: &PoolShape) -> bool {
-    let repels = pool.taints.iter().any(|taint| taint.effect != TaintEffect::PreferNoSchedule);
-    repels || pool.gpus.is_some() || pool.tpus().is_some()
 }
 
 fn noun(resource: &str) -> &str {

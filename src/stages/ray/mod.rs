@@ -10,16 +10,16 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::parts::iap::{self, Site};
-use super::parts::{monitoring, pods};
+pub use super::parts::peers::DASHBOARD_PORT;
+use super::parts::{monitoring, pods, priorities};
 use super::{Definition, Inputs};
 use crate::events::Milestone;
 use crate::record::Edge;
 use crate::resources::Desired;
-use crate::resources::kubernetes::kueue::QUEUE_LABEL;
+use crate::resources::kubernetes::k8s;
 use crate::resources::kubernetes::object::ObjectKind;
 use crate::spec::{Ray, RayWorkers};
 use pod::Role;
-pub use policies::DASHBOARD_PORT;
 use workers::Placement;
 
 pub const STAGE: Definition = Definition::new(
@@ -36,23 +36,26 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
         let policies = policies::desired(inputs, ray);
         let groups: Value =
             ray.workers.iter().map(|group| worker_group(inputs, ray, group)).collect();
-        let mut body = json!({"spec": {
+        let autoscaler = k8s!(SecurityContext {
+            allow_privilege_escalation: false,
+            capabilities: k8s!(Capabilities { drop: ["ALL"] }),
+            seccomp_profile: k8s!(SeccompProfile { type_: "RuntimeDefault" }),
+        });
+        let body = json!({"spec": {
             "rayVersion": ray.version,
             "enableInTreeAutoscaling": true,
+            "autoscalerOptions": {"securityContext": autoscaler},
             "headGroupSpec": head_group(inputs, ray),
             "workerGroupSpecs": groups,
         }});
-        let queue = inputs.team.and(inputs.spec.kueue.as_ref()).map(|kueue| &kueue.queue);
-        if let Some(queue) = queue {
-            // Kueue refuses a Ray cluster that autoscales unless it is an elastic job.
-            let elastic = json!({"kueue.x-k8s.io/elastic-job": "true"});
-            body["metadata"] = json!({"labels": {QUEUE_LABEL: queue}, "annotations": elastic});
-        }
+        let queue = pod::queue(inputs, Role::Worker);
+        let priority = pod::queue(inputs, Role::Head).map(|_| priorities::of_heads(inputs));
         let cluster = inputs
             .workspace_object(ObjectKind::RayCluster, &ray.name, &body)
             .needs(pods::needs(inputs, &inputs.kubernetes_account(), &pods::mounts(inputs)))
             .needs(policies.iter().map(|policy| policy.id.clone()))
             .needs(queue.map(|queue| inputs.object_id(ObjectKind::LocalQueue, queue)))
+            .needs(priority.map(|name| inputs.object_id(ObjectKind::WorkloadPriorityClass, &name)))
             .described(match inputs.is_adopted(ObjectKind::RayCluster, &ray.name) {
                 true => "as it was found".to_owned(),
                 false => format!("Ray {}", ray.version),

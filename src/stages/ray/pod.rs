@@ -4,17 +4,16 @@ use serde_json::{Value, json};
 
 use super::workers::Placement;
 use crate::resources::kubernetes::k8s;
+use crate::resources::kubernetes::kueue::{PRIORITY_LABEL, QUEUE_LABEL};
 use crate::spec::requests::{AUTOPILOT_DISK, Requests, STORAGE};
-use crate::spec::{GPU_LIBRARY_PATH, LIBRARY_PATH, Ray};
+use crate::spec::{GPU_LIBRARY_PATH, Kueue, LIBRARY_PATH, Ray};
 use crate::stages::Inputs;
-use crate::stages::parts::iap;
 use crate::stages::parts::monitoring::{self, FRONTEND, GRAFANA};
 use crate::stages::parts::pods::{self, GPU, GROUP, Mount, Pod, Source, TPU, USER};
+use crate::stages::parts::{iap, priorities};
 
 /// What Ray and pip write to. Its home also holds Python itself, so that cannot be covered whole.
 const SCRATCH: [&str; 3] = ["/tmp", "/home/ray/.cache", "/home/ray/.ray"];
-/// The labels of nodes that Google takes away. GKE does not taint them in a Standard cluster.
-const INTERRUPTIBLE: [&str; 3] = ["gke-spot", "gke-preemptible", "gke-flex-start"];
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -41,7 +40,13 @@ pub fn template(inputs: &Inputs, ray: &Ray, role: Role, placement: &Placement) -
     let (mounts, mut pod) =
         (pods::mounts(inputs), Pod::new(inputs, &inputs.kubernetes_account(), container));
     pod.mount_storage(&mounts, false);
-    pod.metadata.labels = Some(ray.labels.clone());
+    let labels = pod.metadata.labels.insert(ray.labels.clone());
+    if let Some(queue) = queue(inputs, role) {
+        labels.insert(QUEUE_LABEL.to_owned(), queue.to_owned());
+        labels.extend(
+            (role == Role::Head).then(|| (PRIORITY_LABEL.to_owned(), priorities::of_heads(inputs))),
+        );
+    }
     pod.spec.tolerations = Some(placement.tolerations.clone());
     placement.selector.iter().for_each(|(label, value)| pod.select(label, value));
     for (key, value) in placement.fuse_sidecar.annotations() {
@@ -53,7 +58,8 @@ pub fn template(inputs: &Inputs, ray: &Ray, role: Role, placement: &Placement) -
     if inputs.is_autopilot() {
         ask_for_local_ssd(&mut pod, role);
     } else if role == Role::Head {
-        pod.spec.affinity = Some(off_interruptible_nodes());
+        // The loss of the head ends every job of its cluster.
+        pod.spec.affinity = Some(k8s::off_interruptible_nodes());
     }
     if let Some(secret_name) = ray.cloud_sql.as_ref().and_then(|sql| sql.secret_name.clone()) {
         let secret = k8s!(SecretVolumeSource { secret_name, optional: true });
@@ -86,19 +92,14 @@ pub fn requests(template: &Value, role: Role) -> Requests {
     Requests::of_pod(&pod)
 }
 
-/// The loss of the head ends every job of its cluster.
-fn off_interruptible_nodes() -> k8s::Affinity {
-    let absent = |label| {
-        k8s!(NodeSelectorRequirement {
-            key: format!("cloud.google.com/{label}"),
-            operator: "DoesNotExist"
-        })
-    };
-    let term = k8s!(NodeSelectorTerm { match_expressions: INTERRUPTIBLE.map(absent) });
-    let required = k8s!(NodeSelector { node_selector_terms: [term] });
-    let node_affinity =
-        k8s!(NodeAffinity { required_during_scheduling_ignored_during_execution: required });
-    k8s!(Affinity { node_affinity })
+/// The LocalQueue of such a pod. Each is queued by itself, so that quota is taken back a worker at
+/// a time. The workspace's head stays outside, unless its queue takes everything.
+pub fn queue<'a>(inputs: &Inputs<'a>, role: Role) -> Option<&'a str> {
+    let queue = &inputs.spec.kueue.as_ref()?.queue;
+    let is_queued = inputs.team.is_some()
+        || queue == Kueue::DEFAULT_QUEUE
+        || (role == Role::Worker && !inputs.spec.teams.is_empty());
+    (is_queued && !Kueue::is_before(inputs.kueue_version()?, Kueue::QUEUES_PODS)).then_some(queue)
 }
 
 fn ask_for_local_ssd(pod: &mut Pod, role: Role) {

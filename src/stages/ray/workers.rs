@@ -6,6 +6,7 @@ use crate::resources::kubernetes::k8s;
 use crate::spec::{FuseSidecar, Labels, Quantity, RayHead, RayWorkers};
 use crate::stages::parts::allocatable::allocatable;
 use crate::stages::parts::pods::{self, GPU, POOL_LABEL, TPU};
+use crate::stages::queues::supplies;
 use crate::stages::{Inputs, node_pools};
 
 /// Of a worker's share of its accelerator node. The rest is for GKE's own pods and the bucket sidecar.
@@ -68,7 +69,8 @@ impl Placement {
         }
         // A queued pool comes last, and only so that the refusal can name it.
         let suitable = node_pools::shapes(inputs).into_iter().filter(|pool| suits(pool, group));
-        let pool = suitable.min_by_key(|pool| pool.queued);
+        let quotas = supplies::accelerators_of(inputs);
+        let pool = suitable.min_by_key(|pool| (pool.queued, quotas.get(&pool.name) == Some(&0)));
         match (&pool, &group.pool, this.accelerators) {
             (Some(pool), ..) => this.on_pool(inputs, group, pool),
             (None, Some(name), _) => {
@@ -110,7 +112,15 @@ impl Placement {
     }
 
     fn on_pool(&mut self, inputs: &Inputs, group: &RayWorkers, pool: &PoolShape) {
-        self.selector.insert(POOL_LABEL.to_owned(), pool.name.clone());
+        // A team's slice is whichever of the equal ones is free.
+        let mut others =
+            node_pools::shapes(inputs).into_iter().filter(|other| other.name != pool.name);
+        if inputs.team.is_none()
+            || group.pool.is_some()
+            || !others.any(|other| supplies::share_a_flavor(&other, pool))
+        {
+            self.selector.insert(POOL_LABEL.to_owned(), pool.name.clone());
+        }
         self.tolerations =
             pool.taints.iter().map(pods::toleration).chain(pods::arm_toleration(pool)).collect();
         let (resource, on_node) =

@@ -6,10 +6,13 @@ use serde_json::{Value, json};
 
 use super::{client, eventually, send, text};
 
+#[derive(Clone)]
 pub struct Kube {
     client: reqwest::Client,
     server: String,
     token: String,
+    /// Whom it impersonates.
+    user: Option<String>,
 }
 
 impl Kube {
@@ -23,7 +26,13 @@ impl Kube {
             client: client(Certificate::from_pem_bundle(&roots).unwrap()),
             server: text(&cluster["server"]).to_owned(),
             token: token.to_owned(),
+            user: None,
         }
+    }
+
+    /// Only a real API server knows users.
+    pub fn as_user(&self, email: &str) -> Self {
+        Self { user: Some(email.to_owned()), ..self.clone() }
     }
 
     pub fn call(&self, method: Method, path: &str, body: Option<&Value>) -> (u16, Value) {
@@ -32,6 +41,9 @@ impl Kube {
         if let Some(body) = body {
             let kind = if is_patch { "application/merge-patch+json" } else { "application/json" };
             request = request.header("content-type", kind).body(body.to_string());
+        }
+        if let Some(user) = &self.user {
+            request = request.header("impersonate-user", user);
         }
         send(request.bearer_auth(&self.token)).unwrap()
     }

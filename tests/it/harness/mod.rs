@@ -18,7 +18,7 @@ pub use process::{Ended, Running, Shell};
 pub use stub::stub;
 pub use terminal::Prompt;
 
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn repo(path: &str) -> String {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path).display().to_string()

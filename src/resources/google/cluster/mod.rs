@@ -54,7 +54,7 @@ impl Kind for Cluster {
         ("gkehub.gateway", "delete generateCredentials get patch"),
         ("gkehub.memberships", "create delete get"),
     ];
-    const LEAST_TIME: Duration = Duration::from_mins(3);
+    const LEAST_TIME: Duration = Duration::from_secs(210);
     type Config = ClusterConfig;
     type Live = model::Cluster;
 

@@ -43,6 +43,7 @@ pub fn new_cluster(
         .set_release_channel(gke::ReleaseChannel::new().set_channel(channel(spec.channel)))
         .set_initial_cluster_version(config.version.clone().unwrap_or_default())
         .set_or_clear_maintenance_policy(maintenance(config, None))
+        .set_or_clear_authenticator_groups_config(groups(config))
         .set_addons_config(addons_config(&config.addons));
     match &config.nodes {
         // Autopilot has Dataplane V2, Workload Identity and shielded nodes by itself.
@@ -80,6 +81,11 @@ pub fn new_cluster(
 
 fn fleet(at: &ClusterAt) -> gke::Fleet {
     gke::Fleet::new().set_project(&at.project)
+}
+
+fn groups(config: &ClusterConfig) -> Option<gke::AuthenticatorGroupsConfig> {
+    let group = config.spec.security_group.as_ref()?;
+    Some(gke::AuthenticatorGroupsConfig::new().set_enabled(true).set_security_group(group))
 }
 
 fn profile(config: &ClusterConfig) -> Option<Profile> {
@@ -135,7 +141,14 @@ pub fn updates(
     let in_fleet = live.fleet.as_ref().is_some_and(|fleet| !fleet.project.is_empty());
     let autoscaling = live.autoscaling.clone().unwrap_or_default();
     let upgrade = version::due(&live.current_master_version, config.upgrade_to.as_ref());
+    let live_groups = live.authenticator_groups_config.as_ref().filter(|groups| groups.enabled);
+    let live_group = live_groups.map(|groups| &groups.security_group);
     [
+        (
+            (config.spec.security_group.as_ref())
+                .and_then(|group| Change::in_place("securityGroup", live_group, Some(group))),
+            update().set_or_clear_desired_authenticator_groups_config(groups(config)),
+        ),
         (
             Change::in_place("fleet", in_fleet, true).filter(|_| config.fleet),
             update().set_desired_fleet(fleet(at)),

@@ -65,7 +65,7 @@ impl ExtraMembers {
         let listing = listing.map_err(|error| unknown(FaultClass::Transient, &error))?;
         extra.retain(|Membership { role, member }| {
             let (role, member) = (role.clone(), Grant::spelling_of(member));
-            let grant = Grant { on: on.clone(), role, member };
+            let grant = Grant::new(on.clone(), &role, member);
             let entry = Desired::new(Ownership::Contribute, &grant, &()).entry(Class::Contributed);
             let print = entry.fingerprint(&grant.id());
             let mut all = listing.deployments.iter();

@@ -16,12 +16,19 @@ pub struct Grant {
     pub on: Holder,
     pub role: String,
     pub member: String,
+    /// It is someone whom the spec lists, and not one of the deployment's accounts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_listed: bool,
 }
 
 /// The least with which a team's member can find the cluster and reach its endpoint.
 pub const MEMBER_ROLE: &str = "roles/container.clusterViewer";
 
 impl Grant {
+    pub fn new(on: Holder, role: &str, member: String) -> Self {
+        Self { on, role: role.to_owned(), member, is_listed: false }
+    }
+
     /// So that an edit of letter case alone is not one member leaving and another joining.
     pub fn spelling_of(member: &str) -> String {
         let parts = member.split_once(':');
@@ -37,8 +44,10 @@ impl Grant {
 impl Kind for Grant {
     const KIND: &'static str = "grant";
     const PERMISSIONS: Permissions = &[
+        ("artifactregistry.repositories", "getIamPolicy setIamPolicy"),
         ("iam.serviceAccounts", "getIamPolicy setIamPolicy"),
         ("iap.webServices", "getIamPolicy setIamPolicy"),
+        ("logging.views", "getIamPolicy setIamPolicy"),
         ("resourcemanager.projects", "getIamPolicy setIamPolicy"),
         ("storage.buckets", "getIamPolicy setIamPolicy"),
     ];
@@ -50,6 +59,8 @@ impl Kind for Grant {
             Holder::Project(_) => "project",
             Holder::Account(account) => &account.name,
             Holder::Bucket(bucket) => bucket,
+            Holder::Registry(registry) => &registry.name,
+            Holder::Logs(logs) => &logs.team,
             Holder::Backend(backend) => {
                 return ResourceId::new(
                     Self::KIND,
@@ -61,7 +72,7 @@ impl Kind for Grant {
         let member = match self.member.split_once('[') {
             Some((_, workload)) => workload.trim_end_matches(']'),
             // People of different domains may have one name.
-            None if self.role == MEMBER_ROLE => &self.member,
+            None if self.is_listed || self.role == MEMBER_ROLE => &self.member,
             None => self.member.split([':', '@']).nth(1).unwrap_or(&self.member),
         };
         ResourceId::new(Self::KIND, &format!("{on}/{}/{member}", short_name(&self.role)))
@@ -88,6 +99,16 @@ impl Kind for Grant {
                 Reference::project(&backend.cluster.project),
                 "iap.webServices.setIamPolicy",
                 "roles/iap.admin",
+            ),
+            Holder::Registry(registry) => (
+                Reference::project(&registry.project),
+                "artifactregistry.repositories.setIamPolicy",
+                "roles/artifactregistry.admin",
+            ),
+            Holder::Logs(logs) => (
+                Reference::project(&logs.project),
+                "logging.views.setIamPolicy",
+                "roles/logging.admin",
             ),
         };
         // A Kubernetes service account has no address.

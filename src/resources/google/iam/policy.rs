@@ -4,14 +4,17 @@
 use std::sync::Arc;
 
 use google_cloud_iam_v1::model::{GetPolicyOptions, Policy};
+use http::Method;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Account;
 use crate::cloud::{Api, Edit, Fault, FaultClass, Google, OrAbsent, Outcomes, bucket_path};
 use crate::ids::sha256;
 use crate::resources::Context;
+use crate::resources::google::artifact_registry::Registry;
 use crate::resources::google::backend_service::Backend;
+use crate::resources::google::team_logs::TeamLogs;
 
 /// How often a refused write is split, to find the members that Google objects to.
 const MOST_SPLITS: usize = 10;
@@ -25,6 +28,8 @@ pub enum Holder {
     Bucket(String),
     /// Who may pass its IAP.
     Backend(Backend),
+    Registry(Registry),
+    Logs(TeamLogs),
 }
 
 impl Holder {
@@ -34,6 +39,8 @@ impl Holder {
             Self::Account(_) => Api::Iam,
             Self::Bucket(_) => Api::Storage,
             Self::Backend(_) => Api::Iap,
+            Self::Registry(_) => Api::ArtifactRegistry,
+            Self::Logs(_) => Api::Logging,
         }
     }
 
@@ -99,6 +106,8 @@ impl Holder {
             Self::Account(account) => account.path(),
             Self::Bucket(bucket) => bucket_path(bucket),
             Self::Backend(backend) => backend.iap_path(cx).await?,
+            Self::Registry(registry) => registry.path(),
+            Self::Logs(logs) => logs.view(&cx.call.owner.uid),
         })
     }
 
@@ -115,6 +124,10 @@ impl Holder {
             Self::Account(_) => read!(google.iam().await?),
             Self::Bucket(_) => read!(google.buckets().await?),
             Self::Backend(_) => read!(google.iap().await?),
+            Self::Registry(_) => read!(google.registries().await?),
+            Self::Logs(_) => {
+                return of_logs(google, path, "get", json!({"options": options})).await;
+            }
         }?)
     }
 
@@ -129,8 +142,17 @@ impl Holder {
             Self::Account(_) => write!(google.iam().await?),
             Self::Bucket(_) => write!(google.buckets().await?),
             Self::Backend(_) => write!(google.iap().await?),
+            Self::Registry(_) => write!(google.registries().await?),
+            Self::Logs(_) => return of_logs(google, path, "set", json!({"policy": policy})).await,
         }?)
     }
+}
+
+/// Logging's client has no calls for a view's policy.
+async fn of_logs(google: &Google, view: &str, verb: &str, body: Value) -> Result<Policy, Fault> {
+    google
+        .rest(Api::Logging, Method::POST, &format!("v2/{view}:{verb}IamPolicy"), Some(&body))
+        .await
 }
 
 fn blames_member(fault: &Fault) -> bool {

@@ -34,10 +34,14 @@ pub enum ObjectKind {
     ServiceAccount,
     StorageClass,
     Topology,
+    ValidatingAdmissionPolicy,
+    ValidatingAdmissionPolicyBinding,
     WorkloadPriorityClass,
 }
 
-/// Ray's, Kueue's and other custom resources are `thirdPartyObjects`.
+const ADMISSION: &[&str] = &["admissionregistration.k8s.io/v1"];
+
+/// Custom resources, and whatever else IAM has no name for, are `thirdPartyObjects`.
 pub const PERMISSIONS: Permissions = &[
     ("container.backendConfigs", "create delete get update"),
     ("container.configMaps", "create delete get update"),
@@ -67,6 +71,8 @@ impl ObjectKind {
             Self::ProvisioningRequestConfig => ("provisioning-config", kueue::API_VERSIONS),
             Self::WorkloadPriorityClass => ("priority-class", kueue::API_VERSIONS),
             Self::Topology => ("topology", kueue::API_VERSIONS),
+            Self::ValidatingAdmissionPolicy => ("admission-policy", ADMISSION),
+            Self::ValidatingAdmissionPolicyBinding => ("admission-policy-binding", ADMISSION),
             Self::BackendConfig => ("backend-config", &["cloud.google.com/v1"]),
             Self::ConfigMap => ("config-map", &["v1"]),
             Self::GkeNetworkParamSet => ("pod-network-parameters", &["networking.gke.io/v1"]),
@@ -134,4 +140,4 @@ macro_rules! built_in {
     )*};
 }
 
-built_in!(ConfigMap Deployment Ingress NetworkPolicy ResourceQuota Role RoleBinding Service ServiceAccount StorageClass);
+built_in!(ConfigMap Deployment Ingress NetworkPolicy ResourceQuota Role RoleBinding Service ServiceAccount StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding);

@@ -3,7 +3,7 @@
 mod as_found;
 pub mod kinds;
 pub mod ray_defaults;
-mod ray_pods;
+pub mod ray_pods;
 mod stuck;
 mod widening;
 
@@ -43,18 +43,6 @@ impl Object {
     pub const CERTIFICATE_STATUS: Output<Self, String> = Output::named("certificate");
     /// Why a Ray cluster waits for room in its queue.
     pub const QUEUED: Output<Self, String> = Output::named("queued");
-
-    async fn api_version(&self, kube: &Kube) -> Result<&'static str, Fault> {
-        match self.kind.names().1 {
-            [only] => Ok(only),
-            several => kube.served(several).await?.ok_or_else(|| self.not_served()),
-        }
-    }
-
-    fn not_served(&self) -> Fault {
-        Fault::new(FaultClass::NotFound, format!("the cluster does not serve {} yet", self.kind))
-            .with_remedy("check that its operator is installed and running, then deploy again")
-    }
 
     /// In the best API version that the cluster serves.
     pub async fn get(&self, kube: &Kube) -> Result<Option<Value>, Fault> {
@@ -105,24 +93,25 @@ impl Object {
     async fn apply(&self, cx: &Context, body: &Value, live: &Value) -> Started {
         let kube = cx.kube(&self.cluster).await?;
         let mut manifest = self.manifest(cx, body);
-        let api_version = self.api_version(&kube).await?;
-        kueue::respell(&mut manifest, api_version);
-        manifest["apiVersion"] = json!(api_version);
         manifest["kind"] = json!(self.kind);
         manifest["metadata"]["annotations"][APPLIED] = json!(json_digest(body));
         if self.kind == ObjectKind::RayCluster {
             ray_pods::stamp(body, &mut manifest);
             ray_pods::keep_sizes(&mut manifest, live);
-            ray_pods::keep_admission(&mut manifest, live);
         }
-        match kube.apply(FIELD_MANAGER, &manifest).await {
-            Err(fault)
-                if fault.class == FaultClass::NotFound && !fault.reason.contains("namespace") =>
-            {
-                Err(self.not_served())
+        for api_version in self.kind.names().1 {
+            kueue::respell(&mut manifest, api_version);
+            manifest["apiVersion"] = json!(api_version);
+            match kube.apply(FIELD_MANAGER, &manifest).await {
+                Err(fault)
+                    if fault.class == FaultClass::NotFound
+                        && !fault.reason.contains("namespace") => {}
+                result => return result.map(|()| None),
             }
-            result => result.map(|()| None),
         }
+        let reason = format!("the cluster does not serve {} yet", self.kind);
+        Err(Fault::new(FaultClass::NotFound, reason)
+            .with_remedy("check that its operator is installed and running, then deploy again"))
     }
 }
 
@@ -191,10 +180,12 @@ impl Kind for Object {
         let mut desired = self.manifest(cx, body);
         kueue::respell(&mut desired, manifest::text(live, "/apiVersion").unwrap_or_default());
         let mut changes = manifest::differences(&desired, live, "");
-        ray_pods::allow_for_admission(&mut changes, live);
         widening::include(self.kind, body, live, &mut changes);
+        let (applied, digest) = (manifest::annotation(live, APPLIED), json_digest(body));
+        if applied != Some(&digest) {
+            changes.iter_mut().for_each(|change| change.is_new = change.from.is_null());
+        }
         if changes.is_empty() {
-            let (applied, digest) = (manifest::annotation(live, APPLIED), json_digest(body));
             changes.extend(Change::in_place("manifest digest", applied, Some(&digest)));
         }
         match self.kind {
@@ -233,6 +224,10 @@ impl Kind for Object {
             ObjectKind::RayCluster => {
                 let shrinks = changes.iter_mut().filter(|change| ray_pods::stops_workers(change));
                 shrinks.for_each(|change| change.impact = Impact::Restart);
+                if let Some(requeueing) = ray_pods::requeueing(live) {
+                    // The rest is what Kueue wrote into it.
+                    changes = vec![Change { is_new: true, ..requeueing }];
+                }
                 changes.extend(ray_pods::stale_groups(body, live));
             }
             _ => {}
@@ -251,6 +246,9 @@ impl Kind for Object {
         {
             let (kube, patch) = (cx.kube(&self.cluster).await?, as_found::marking(cx, body));
             return kube.merge(&Collection::of(live).0, &self.name, &patch).await.map(|()| None);
+        }
+        if ray_pods::requeueing(live).is_some() {
+            return self.delete(cx, live).await;
         }
         self.apply(cx, body, live).await?;
         if let Some(patch) = widening::removal(self.kind, body, live) {

@@ -42,7 +42,9 @@ pub fn as_running(body: &Value, live: &Value) -> (Value, BTreeSet<Deferred>) {
             desired.1.extend(&removed);
         }
         bare.1.extend(removed);
+        ray_pods::unqueue(&mut stripped["template"]);
     }
+    remove(&mut bare.0, "/spec", &["autoscalerOptions"]);
     if as_found::was_desired(&bare.0, live) { bare } else { desired }
 }
 

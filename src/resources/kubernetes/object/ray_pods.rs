@@ -6,14 +6,25 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::ids::json_digest;
+use crate::resources::Change;
 use crate::resources::kubernetes::kueue;
 use crate::resources::kubernetes::manifest::{self, items};
-use crate::resources::{Change, Impact};
 
+pub const QUEUED: &str = "queued";
 const DIGESTS: &str = "keelway-pod-digests";
 
+pub fn unqueue(template: &mut Value) {
+    if let Some(Value::Object(labels)) = template.pointer_mut("/metadata/labels") {
+        labels.remove(kueue::QUEUE_LABEL);
+        labels.remove(kueue::PRIORITY_LABEL);
+    }
+}
+
 pub fn name_and_digest(group: &Value) -> (String, String) {
-    let pods = json!([group["template"], group["rayStartParams"], group["numOfHosts"]]);
+    // Pods that run may stay outside the queue until they end.
+    let mut template = group["template"].clone();
+    unqueue(&mut template);
+    let pods = json!([template, group["rayStartParams"], group["numOfHosts"]]);
     (group["groupName"].as_str().unwrap_or("head").to_owned(), json_digest(&pods))
 }
 
@@ -69,50 +80,10 @@ pub fn stops_workers(change: &Change) -> bool {
     }
 }
 
-fn is_queued(object: &Value) -> bool {
-    object["kind"] == "RayCluster" && object["metadata"]["labels"].get(kueue::QUEUE_LABEL).is_some()
-}
-
-/// Kueue writes its admission into the pod templates, and counts quota by `replicas`.
-pub fn keep_admission(manifest: &mut Value, live: &Value) {
-    if !is_queued(manifest) {
-        return;
-    }
-    if let Some(template) = live.pointer("/spec/headGroupSpec/template") {
-        manifest["spec"]["headGroupSpec"]["template"] = template.clone();
-    }
-    let groups = manifest.pointer_mut("/spec/workerGroupSpecs").and_then(Value::as_array_mut);
-    for group in groups.into_iter().flatten() {
-        let running = items(live, "/spec/workerGroupSpecs")
-            .find(|running| running["groupName"] == group["groupName"]);
-        if let Some(running) = running {
-            group["template"] = running["template"].clone();
-        }
-        if group["replicas"].as_u64() < group["minReplicas"].as_u64() {
-            group["replicas"] = group["minReplicas"].clone();
-        }
-    }
-}
-
-/// Tolerations that Kueue added are no difference. It lets neither the pods, nor the groups, nor
-/// the queue of an admitted cluster change.
-pub fn allow_for_admission(changes: &mut Vec<Change>, live: &Value) {
-    if !is_queued(live) {
-        return;
-    }
-    let has_only_more = |change: &Change| {
-        change.field.ends_with(".tolerations")
-            && items(&change.to, "")
-                .all(|desired| items(&change.from, "").any(|had| had == desired))
-    };
-    changes.retain(|change| !has_only_more(change));
-    let is_fixed = |field: &str| {
-        field.contains(".template.")
-            || field == "spec.workerGroupSpecs"
-            || field.ends_with(kueue::QUEUE_LABEL)
-    };
-    changes
-        .iter_mut()
-        .filter(|change| is_fixed(&change.field))
-        .for_each(|change| change.impact = Impact::Replace);
+/// One that Kueue queues as a whole loses its head whenever quota is taken back. Kueue does not let
+/// go of it, so it is made anew.
+pub fn requeueing(live: &Value) -> Option<Change> {
+    let is_whole = live["kind"] == "RayCluster"
+        && live["metadata"]["labels"].get(kueue::QUEUE_LABEL).is_some();
+    Change::restarting(QUEUED, "as a whole", "pod by pod").filter(|_| is_whole)
 }

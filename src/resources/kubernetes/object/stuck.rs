@@ -22,6 +22,7 @@ pub async fn reason(kube: &Kube, owner: &Value) -> Result<Option<String>, Fault>
     };
     let pods = Collection::new("v1", "Pod", namespace);
     match &kube.find(&pods, &labels.join(","), is_stuck).await? {
+        Some(pod) if kueue::is_gated(pod) => queued(kube, pod).await,
         Some(pod) if let Some(reason) = of_pod(pod) => Ok(Some(reason)),
         Some(pod) => manifest::last_warning(kube, pod).await,
         // Such as a namespace's quota that refuses the pod.
@@ -37,8 +38,10 @@ async fn queued(kube: &Kube, owner: &Value) -> Result<Option<String>, Fault> {
     let Some(api_version) = kube.served(kueue::API_VERSIONS).await? else { return Ok(None) };
     let workloads =
         Collection::new(api_version, "Workload", Some(user_workloads::namespace(owner)));
+    // An elastic job leaves a finished one behind at each resize.
     let is_own = |workload: &Value| {
-        user_workloads::job_of(workload)["metadata"]["uid"] == owner["metadata"]["uid"]
+        !kueue::is_finished(workload)
+            && user_workloads::job_of(workload)["metadata"]["uid"] == owner["metadata"]["uid"]
     };
     let own = kube.find(&workloads, "", is_own).await?;
     Ok(match own.map(|own| manifest::condition(&own, "QuotaReserved", "it is not its turn")) {

@@ -17,6 +17,9 @@ fn exact_fields(kind: ObjectKind) -> &'static [&'static [&'static str]] {
         ObjectKind::Service => &[&["spec", "externalIPs"]],
         ObjectKind::Ingress => &[&["spec", "rules"]],
         ObjectKind::ClusterQueue => &[&["spec", "resourceGroups"]],
+        // Each of these exempts requests.
+        ObjectKind::ValidatingAdmissionPolicy => &[&["spec", "matchConditions"]],
+        ObjectKind::ValidatingAdmissionPolicyBinding => &[&["spec", "matchResources"]],
         // A scope exempts the pods outside it.
         ObjectKind::ResourceQuota => &[&["spec", "scopeSelector"]],
         _ => &[],
