@@ -171,3 +171,13 @@ provide_request_checker() {
   # This document claims v1's paths with other schemas, so either could be matched. Keelway calls v1.
   rm -f "$cache"/python/lib/*/site-packages/googleapiclient/discovery_cache/documents/compute.preview.json
 }
+
+provide_peers() {
+  local xpk=$cache/xpk
+  export KEELWAY_TEST_XPK=$xpk/bin/xpk KEELWAY_TEST_FRAMEWORKS=$cache/frameworks/bin
+  # In a subshell, so that its Python does not come first for the other tiers.
+  { (conda_install frameworks python=3.12 pip pytorch-cpu) &&
+    "$KEELWAY_TEST_FRAMEWORKS/pip" install --quiet jax &&
+    python3 -m venv "$xpk" && "$xpk/bin/pip" install --quiet xpk==1.16.0; } ||
+    lacks "could not install PyTorch, JAX and xpk"
+}

@@ -13,6 +13,7 @@ mod engine;
 mod events;
 mod ids;
 mod import;
+mod jobs;
 mod preflight;
 mod record;
 mod resources;

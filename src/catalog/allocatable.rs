@@ -36,7 +36,8 @@ impl NodeTraits {
 }
 
 /// What is left of one node after GKE's reservations and eviction thresholds.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Allocatable {
     pub millicpus: u64,
     pub memory_mib: u64,

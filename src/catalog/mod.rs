@@ -74,7 +74,8 @@ pub struct Fabric {
     pub nccl_plugin: NcclPlugin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum NcclPlugin {
     Tcpx,
     Tcpxo,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::job_args::{JobArgs, Launch, Whose};
 use crate::import;
 use crate::record::{Check, Consent, ResourceId, Stage};
 use crate::spec::{Location, Name, ProjectId, Span};
@@ -22,6 +23,7 @@ const AFTER_HELP: &str = "\
 Start here. It needs no account, and nothing is billed:
   keelway init
   keelway deploy keelway.yaml --sandbox
+  keelway run --sandbox --wait -- nvidia-smi
   keelway ui --sandbox
 
 Exit status: 0 done; 1 the run or a check failed; 2 bad input or usage;
@@ -148,6 +150,56 @@ pub enum Command {
         /// How much later, such as 24h or 7d
         #[arg(value_name = "DURATION")]
         by: Span,
+    },
+    /// Run a job in a queue, on its pool's fast network
+    #[command(after_help = examples(&["run research --nodes 2 --workdir . --wait -- torchrun train.py", "run research --team vision --file job.yaml"]))]
+    Run(JobArgs),
+    /// List queued, running and recent jobs, and why each waits
+    #[command(after_help = examples(&["jobs research", "jobs research train-4f2a --output json"]))]
+    Jobs {
+        #[command(flatten)]
+        whose: Whose,
+        /// Only this one
+        job: Option<String>,
+    },
+    /// Print a job's output, also after its pods are gone
+    #[command(allow_missing_positional = true, after_help = examples(&["logs research train-4f2a --follow", "logs research train-4f2a --rank 0"]))]
+    Logs {
+        #[command(flatten)]
+        whose: Whose,
+        job: String,
+        /// Go on until the job ends
+        #[arg(long, short)]
+        follow: bool,
+        /// Only that pod's, counted from 0
+        #[arg(long, value_name = "N")]
+        rank: Option<u64>,
+    },
+    /// Stop a job, and free its quota
+    #[command(allow_missing_positional = true, after_help = examples(&["cancel research train-4f2a"]))]
+    Cancel {
+        #[command(flatten)]
+        whose: Whose,
+        job: String,
+    },
+    /// Time an all-reduce over two or more nodes of a GPU pool, and say whether it used the fast network
+    #[command(after_help = examples(&["test-network research --pool h100"]))]
+    TestNetwork {
+        #[command(flatten)]
+        whose: Whose,
+        #[command(flatten)]
+        launch: Launch,
+    },
+    /// Forward a port on loopback to Ray's dashboard, TensorBoard or Grafana, until interrupted
+    #[command(allow_missing_positional = true, after_help = examples(&["open research ray/main", "open research tensorboard --port 0"]))]
+    Open {
+        #[command(flatten)]
+        whose: Whose,
+        /// ray/CLUSTER, tensorboard or grafana
+        site: String,
+        /// 0 takes any free one [default: its usual one]
+        #[arg(long)]
+        port: Option<u16>,
     },
     /// Print a kubeconfig for a deployment's cluster. It holds no secret
     #[command(after_help = examples(&["kubeconfig research > kubeconfig", "kubeconfig research --team vision > kubeconfig"]))]

@@ -6,6 +6,7 @@ use super::output::Output;
 use super::render;
 use crate::cloud::Fault;
 use crate::engine::{EngineError, Refusal};
+use crate::jobs::JobError;
 use crate::settings::SettingError;
 use crate::spec::Problem;
 use crate::spec::printable::field;
@@ -13,11 +14,26 @@ use crate::store::StoreError;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
-    Done = 0,
-    Failed = 1,
-    BadInput = 2,
-    Differences = 3,
-    Interrupted = 130,
+    Done,
+    Failed,
+    BadInput,
+    Differences,
+    Interrupted,
+    /// That of a job's container.
+    OfJob(u8),
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::BadInput => 2,
+            Self::Differences => 3,
+            Self::Interrupted => 130,
+            Self::OfJob(code) => code,
+        }
+    }
 }
 
 #[derive(Debug, derive_more::From)]
@@ -85,6 +101,15 @@ impl From<EngineError> for CliError {
             }
             EngineError::Store(error) => Self::Store(error),
             _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<JobError> for CliError {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::Refused { cause, remedy } => Self::usage(cause, remedy),
+            JobError::Cloud(fault) => fault.into(),
         }
     }
 }

@@ -46,19 +46,29 @@ pub fn read_specs(
             "--set, --stack and --name are for .tfvars files, and this is not one".to_owned();
         return Err(problem(spec.display().to_string(), "", cause, "edit the spec instead"));
     }
-    let read_spec = |path: &PathBuf| {
-        let source = read(path)?;
-        let spec = spec::parse(&source.file, &source.bytes);
-        let spec =
-            spec.map_err(|problems| with_excerpts(problems, std::slice::from_ref(&source)))?;
-        check_project(&source.file, &spec, common).map(|()| (source.file, spec))
-    };
     let imported = (!tfvars.is_empty()).then(|| {
         let names: Vec<String> = tfvars.iter().map(|path| path.display().to_string()).collect();
         import(tfvars.iter().copied(), options, common, out)
             .map(|spec| (names.join(" + "), spec.spec))
     });
-    all(specs.into_iter().map(read_spec).chain(imported))
+    all(specs.into_iter().map(|path| read_spec(path, common)).chain(imported))
+}
+
+pub fn read_spec(path: &Path, common: &Common) -> Result<(String, Spec), Vec<Problem>> {
+    let (file, spec) = parse(path, spec::parse)?;
+    check_project(&file, &spec, common).map(|()| (file, spec))
+}
+
+/// With its name for messages.
+pub fn parse<T>(
+    path: &Path,
+    parse: fn(&str, &[u8]) -> Result<T, Vec<Problem>>,
+) -> Result<(String, T), Vec<Problem>> {
+    let source = read(path)?;
+    match parse(&source.file, &source.bytes) {
+        Ok(content) => Ok((source.file, content)),
+        Err(problems) => Err(with_excerpts(problems, &[source])),
+    }
 }
 
 /// The notes go to stderr.

@@ -10,13 +10,18 @@ mod extend;
 mod files;
 mod init;
 mod inspect;
+mod job_args;
+mod job_session;
+mod jobs;
 mod kubeconfig;
 mod logging;
 mod offline;
+mod open;
 mod output;
 #[cfg(feature = "sandbox")]
 mod rehearsal;
 mod render;
+mod run_job;
 #[cfg(feature = "sandbox")]
 mod sandbox_args;
 mod serve;
@@ -46,7 +51,7 @@ pub fn run() -> ExitCode {
         runtime.shutdown_background();
         result
     });
-    ExitCode::from(result.unwrap_or_else(|error| error.report(out)) as u8)
+    ExitCode::from(result.unwrap_or_else(|error| error.report(out)).code())
 }
 
 async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit, CliError> {
@@ -73,6 +78,16 @@ async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit
         Command::List => inspect::list(common, out).await,
         Command::Get { name } => inspect::get(&name, common, out).await,
         Command::Extend { name, by } => extend::extend(&name, by, common, out).await,
+        Command::Run(args) => run_job::run(args, common, out).await,
+        Command::Jobs { whose, job } => jobs::list(&whose, job.as_deref(), common, out).await,
+        Command::Logs { whose, job, follow, rank } => {
+            jobs::logs(&whose, &job, follow, rank, common, out).await
+        }
+        Command::Cancel { whose, job } => jobs::cancel(&whose, &job, common, out).await,
+        Command::TestNetwork { whose, launch } => {
+            run_job::test_network(&whose, launch, common, out).await
+        }
+        Command::Open { whose, site, port } => open::open(&whose, &site, port, common, out).await,
         Command::Kubeconfig { name, team } => {
             kubeconfig::kubeconfig(&name, team.as_ref(), common, out).await
         }

@@ -35,6 +35,14 @@ impl Output {
         }
     }
 
+    /// Like `say`. False once nobody reads it.
+    pub fn stream(self, text: impl Display) -> bool {
+        match self.format {
+            Format::Text => writeln!(stdout(), "{}", for_terminal(text)).is_ok(),
+            Format::Json => writeln!(stderr(), "{}", for_terminal(text)).is_ok(),
+        }
+    }
+
     pub fn aside(self, text: impl Display) {
         writeln!(stderr(), "{}", for_terminal(text)).ok();
     }

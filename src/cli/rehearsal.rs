@@ -22,6 +22,9 @@ use crate::settings::Environment;
 use crate::setup::Setup;
 use crate::spec::printable::{shell_flag, shell_word};
 
+/// A rehearsal's clusters move only while a command runs, so they get this long before it looks.
+const CATCHING_UP: Duration = Duration::from_secs(1);
+
 pub async fn run_alone(args: SandboxArgs, out: Output) -> Result<Exit, CliError> {
     let SandboxArgs { dir, speed, latency, kube, upstream } = args;
     if !(speed.is_finite() && speed > 0.0) {
@@ -76,7 +79,7 @@ pub async fn rehearse(
         Access::Watch | Access::Change | Access::Host => {
             Some(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(CliError::failed)?)
         }
-        Access::Read | Access::Step => None,
+        Access::Read | Access::Cluster | Access::Step => None,
     };
     let service_port =
         listener.as_ref().and_then(|listener| Some(listener.local_addr().ok()?.port()));
@@ -100,6 +103,9 @@ pub async fn rehearse(
         Err(error) => return Err(CliError::failed(error)),
     };
     let _stays = (access == Access::Host).then(|| host_lock(&dir));
+    if access == Access::Cluster {
+        SystemClock.sleep(CATCHING_UP).await;
+    }
     let env = Environment::from(sandbox.env().clone());
     let result = match (session(&env, common, access, out), listener) {
         (Ok(session), Some(listener)) => beside_service(&session, &env, listener, work).await,

@@ -15,6 +15,8 @@ use crate::store::{Preparation, refuse_if_moved};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Read,
+    /// Works in a cluster, and changes no record.
+    Cluster,
     Watch,
     Change,
     /// A change that is made in this process, whatever service there is.
@@ -104,22 +106,7 @@ impl Session {
 
     /// `name` is NAME or PROJECT/NAME.
     pub async fn find(&self, name: &str, common: &Common) -> Result<Record, CliError> {
-        let records = &self.setup.records;
-        let malformed = |cause: String| {
-            CliError::usage(cause, "give NAME or PROJECT/NAME, as `keelway list` shows")
-        };
-        let (project, short) = match name.split_once('/') {
-            Some((project, name)) => (Some(project.parse().map_err(malformed)?), name),
-            None => (common.project.clone(), name),
-        };
-        if let Some(other) =
-            common.project.as_ref().filter(|given| Some(*given) != project.as_ref())
-        {
-            let cause =
-                format!("{name} is not in {other}, which --project or KEELWAY_PROJECT names");
-            return Err(CliError::usage(cause, "give the project only once"));
-        }
-        let short: Name = short.parse().map_err(malformed)?;
+        let (records, (project, short)) = (&self.setup.records, split_name(name, common)?);
         let keys: Vec<Key> = match project {
             Some(project) => vec![Key { project, name: short }],
             None => records.keys().await?.into_iter().filter(|key| key.name == short).collect(),
@@ -148,4 +135,20 @@ impl Session {
             ),
         })
     }
+}
+
+/// Reads NAME or PROJECT/NAME. The project may also come from `--project`.
+pub fn split_name(name: &str, common: &Common) -> Result<(Option<ProjectId>, Name), CliError> {
+    let malformed = |cause: String| {
+        CliError::usage(cause, "give NAME or PROJECT/NAME, as `keelway list` shows")
+    };
+    let (project, short) = match name.split_once('/') {
+        Some((project, name)) => (Some(project.parse().map_err(malformed)?), name),
+        None => (common.project.clone(), name),
+    };
+    if let Some(other) = common.project.as_ref().filter(|given| Some(*given) != project.as_ref()) {
+        let cause = format!("{name} is not in {other}, which --project or KEELWAY_PROJECT names");
+        return Err(CliError::usage(cause, "give the project only once"));
+    }
+    Ok((project, short.parse().map_err(malformed)?))
 }

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
-use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, Preconditions};
+use kube::api::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
+};
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request, Resource};
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -25,6 +27,8 @@ const CONNECTION_LIFE: Duration = Duration::from_secs(60);
 /// for a new connection: one read of the cluster and a handshake.
 const MOST_CONNECTED: usize = 128;
 const PAGE: u32 = 500;
+/// After that, a stream that says nothing is taken for broken.
+const LONGEST_SILENCE: Duration = Duration::from_mins(10);
 
 struct Cached {
     expires: Time,
@@ -53,7 +57,7 @@ pub struct Kubernetes {
     clock: Arc<dyn Clock>,
     /// Trusted for DNS endpoints and the gateway in place of the system's roots, as behind an inspecting proxy.
     ca_file: Option<PathBuf>,
-    connections: Mutex<Connections<(ClusterAt, Route)>>,
+    connections: Mutex<Connections<(ClusterAt, Route, Duration)>>,
 }
 
 impl Kubernetes {
@@ -64,9 +68,23 @@ impl Kubernetes {
 
     /// `NotFound` if the cluster is gone, and with it everything that was in it.
     pub async fn connect(&self, at: &ClusterAt, route: &Route) -> Result<Kube, Fault> {
+        self.connect_with(at, route, ATTEMPT_LIMIT).await
+    }
+
+    /// For logs and forwarded ports, which may be quiet for long.
+    pub async fn connect_for_streams(&self, at: &ClusterAt, route: &Route) -> Result<Kube, Fault> {
+        self.connect_with(at, route, LONGEST_SILENCE).await
+    }
+
+    async fn connect_with(
+        &self,
+        at: &ClusterAt,
+        route: &Route,
+        read_limit: Duration,
+    ) -> Result<Kube, Fault> {
         let cell = (self.connections.lock().unwrap_or_else(PoisonError::into_inner))
-            .slot((at.clone(), route.clone()), self.clock.now());
-        cell.get_or_try_init(|| self.open(at, route)).await.cloned()
+            .slot((at.clone(), route.clone(), read_limit), self.clock.now());
+        cell.get_or_try_init(|| self.open(at, route, read_limit)).await.cloned()
     }
 
     async fn gateway_url(&self, membership: &str) -> Result<String, Fault> {
@@ -108,7 +126,12 @@ impl Kubernetes {
         Ok((url, roots))
     }
 
-    async fn open(&self, at: &ClusterAt, route: &Route) -> Result<Kube, Fault> {
+    async fn open(
+        &self,
+        at: &ClusterAt,
+        route: &Route,
+        read_limit: Duration,
+    ) -> Result<Kube, Fault> {
         let (url, roots) = self.locate(at, route).await?;
         let mut config = kube::Config::new(url.parse().map_err(malformed)?);
         if let Some(roots) = roots {
@@ -118,7 +141,7 @@ impl Kubernetes {
         }
         config.auth_info.token = Some(self.google.access_token().await?.into());
         config.connect_timeout = Some(ATTEMPT_LIMIT / 2);
-        config.read_timeout = Some(ATTEMPT_LIMIT);
+        config.read_timeout = Some(read_limit);
         config.write_timeout = Some(ATTEMPT_LIMIT);
         // kube would retry for minutes, writes included. The engine retries instead.
         config.default_retry = false;
@@ -128,6 +151,11 @@ impl Kubernetes {
 
 fn malformed(error: impl std::fmt::Display) -> Fault {
     Fault::new(FaultClass::Invalid, format!("cannot form a Kubernetes call: {error}"))
+}
+
+fn labelled(labels: &str) -> ListParams {
+    let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
+    ListParams { label_selector, ..ListParams::default() }
 }
 
 /// The objects of one kind, in one namespace or across the cluster.
@@ -155,7 +183,7 @@ impl Collection {
 
 #[derive(Clone)]
 pub struct Kube {
-    client: kube::Client,
+    pub(super) client: kube::Client,
     /// Set by an outage, after which the cluster's address and the token are fetched again.
     failed: Arc<AtomicBool>,
 }
@@ -202,6 +230,11 @@ impl Kube {
         self.list_where(of, |_| true).await
     }
 
+    /// `labels` is a selector, and may be empty.
+    pub async fn select(&self, of: &Collection, labels: &str) -> Result<Vec<Value>, Fault> {
+        self.pages(of, labelled(labels), |_| true, usize::MAX).await
+    }
+
     /// Holds one page at a time, beside the objects that are wanted.
     pub async fn list_where(
         &self,
@@ -218,9 +251,7 @@ impl Kube {
         labels: &str,
         is_wanted: impl Fn(&Value) -> bool,
     ) -> Result<Option<Value>, Fault> {
-        let label_selector = (!labels.is_empty()).then(|| labels.to_owned());
-        let params = ListParams { label_selector, ..ListParams::default() };
-        Ok(self.pages(of, params, is_wanted, 1).await?.into_iter().next())
+        Ok(self.pages(of, labelled(labels), is_wanted, 1).await?.into_iter().next())
     }
 
     async fn pages(
@@ -262,6 +293,20 @@ impl Kube {
             }
         }
         Ok(None)
+    }
+
+    /// Gives it as stored. A name that is taken is a `Conflict`.
+    pub async fn create(&self, manifest: &Value) -> Result<Value, Fault> {
+        self.post(PostParams::default(), manifest).await
+    }
+
+    /// Passes through admission, and stores nothing.
+    pub async fn rehearse_create(&self, manifest: &Value) -> Result<Value, Fault> {
+        self.post(PostParams { dry_run: true, field_manager: None }, manifest).await
+    }
+
+    async fn post(&self, params: PostParams, manifest: &Value) -> Result<Value, Fault> {
+        self.send(Collection::of(manifest).0.0.create(&params, manifest.to_string().into())).await
     }
 
     /// Server-side apply. A field that the server does not know is an error. The call does not

@@ -96,13 +96,15 @@ pub struct NetworkOutput {
 }
 
 impl ServiceOutput {
+    /// Where a Service's port is forwarded to. Ray's dashboard looks for Grafana on 3000.
+    pub fn local_port(port: u16) -> u16 {
+        if port == 80 { 3000 } else { port }
+    }
+
     /// The local port, and the command that forwards it.
     pub fn port_forward(&self, workspace: &str) -> (u16, String) {
-        // Ray's dashboard looks for Grafana on this port.
-        let (local, ports) = match self.port {
-            80 => (3000, "3000:80".to_owned()),
-            port => (port, port.to_string()),
-        };
+        let (local, port) = (Self::local_port(self.port), self.port);
+        let ports = if local == port { port.to_string() } else { format!("{local}:{port}") };
         let namespace = self.namespace.as_deref().unwrap_or(workspace);
         (local, format!("kubectl -n {namespace} port-forward service/{} {ports}", self.service))
     }

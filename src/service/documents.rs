@@ -17,6 +17,7 @@ use crate::record::{Receipt, Status, Summary};
 pub fn documents() -> Vec<(String, Value)> {
     let schemas = [
         ("spec", crate::spec::schema()),
+        ("job", crate::spec::JobFile::schema()),
         ("deploy-requested", schema_for!(DeployData).to_value()),
         ("destroy-requested", schema_for!(DestroyData).to_value()),
         ("extend-requested", schema_for!(ExtendData).to_value()),

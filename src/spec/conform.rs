@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::findings::Findings;
 use super::path;
-use super::schema::{self, choices, list, resolve};
+use super::schema::{choices, list, resolve};
 use super::tree::{Data, Entry, Node};
 use super::wording::{closest, fold, quote};
 
@@ -19,9 +19,9 @@ type Schema = &'static Value;
 /// A cause and its remedy.
 type Misfit = (String, String);
 
-pub fn conform(root: &Node, findings: &mut Findings) -> Option<Value> {
+pub fn conform(schema: Schema, root: &Node, findings: &mut Findings) -> Option<Value> {
     findings.place("", root.at);
-    Checker { findings, patterns: BTreeMap::new() }.value(schema::root(), root, "")
+    Checker { findings, patterns: BTreeMap::new() }.value(schema, root, "")
 }
 
 struct Checker<'a> {
@@ -58,7 +58,7 @@ impl Checker<'_> {
     }
 
     fn string(&mut self, schema: Schema, text: &str) -> Result<Value, Misfit> {
-        let text = text.trim();
+        let text = if schema.get("contentMediaType").is_some() { text } else { text.trim() };
         let Some(pattern) = schema["pattern"].as_str() else { return Ok(text.into()) };
         let shape = self.patterns.entry(pattern).or_insert_with(|| Regex::new(pattern).ok());
         let fits = |text: &str| shape.as_ref().is_some_and(|shape| shape.is_match(text));

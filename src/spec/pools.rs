@@ -136,11 +136,6 @@ impl NodePool {
         self.capacity.first()?.reservation()
     }
 
-    /// Whether one job is meant to span its nodes.
-    pub fn is_multi_host(&self) -> bool {
-        self.slice_hosts().is_some() || (self.fabric().is_some() && self.nodes.max() > 1)
-    }
-
     pub fn is_bought(&self, capacity: Capacity) -> bool {
         self.capacity.first() == Some(&capacity)
     }

@@ -3,7 +3,7 @@
 use super::conform::conform;
 use super::findings::Findings;
 use super::tree::{self, Data};
-use super::{Problem, Spec, rules, text};
+use super::{Problem, Spec, rules, schema, text};
 
 const START: &str = "a spec is YAML or JSON with at least `name`, `project` and `location`";
 
@@ -26,7 +26,7 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<Spec, Vec<Problem>> {
         Err(problem) => return Err(vec![*problem]),
     };
     let mut findings = Findings::new(file);
-    match conform(&root, &mut findings).map(serde_json::from_value::<Spec>) {
+    match conform(schema::root(), &root, &mut findings).map(serde_json::from_value::<Spec>) {
         Some(Ok(spec)) => {
             rules::check(&spec, &mut findings);
             if findings.is_empty() {

@@ -8,10 +8,14 @@ use serde_json::Value;
 
 use super::Spec;
 
-static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(forbid_null));
-    settings.into_generator().into_root_schema_for::<Spec>().to_value()
-});
+static SCHEMA: LazyLock<Value> = LazyLock::new(|| generate::<Spec>(false));
+
+/// Only the spec's may have references, since `resolve` looks for them there.
+pub(super) fn generate<T: schemars::JsonSchema>(is_inline: bool) -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|all| all.inline_subschemas = is_inline);
+    let settings = settings.with_transform(RecursiveTransform(forbid_null));
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
 
 pub fn schema() -> Value {
     SCHEMA.clone()

@@ -14,6 +14,10 @@ pub fn quote(text: &str) -> String {
     format!("{:?}", clip(text))
 }
 
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// Such as "1, 2 or 4".
 pub fn one_of(choices: impl IntoIterator<Item = impl ToString>) -> String {
     let choices: Vec<String> = choices.into_iter().map(|choice| choice.to_string()).collect();

@@ -79,6 +79,16 @@ impl Link {
         }
     }
 
+    /// The interface and the pod network, if Google's recipes give it to a pod.
+    pub fn in_pod(&self, inputs: &Inputs) -> Option<(String, String)> {
+        let number = match self.nic {
+            Nic::GpuDirect(index) => index + 1,
+            Nic::Gvnic => return None,
+            Nic::Rdma(index) => index + 2,
+        };
+        Some((format!("eth{number}"), self.pod_network(inputs)))
+    }
+
     fn in_cloud(&self, inputs: &Inputs) -> Vec<Desired> {
         let vpc = self.vpc(inputs);
         let profile = self.zone.as_ref().map(|zone| format!("{zone}-vpc-roce"));

@@ -249,6 +249,11 @@ impl<'a> Inputs<'a> {
         self.workspace_object(B::KIND, name, &object.body())
     }
 
+    /// Outside any namespace.
+    pub fn cluster_built_in<B: BuiltIn>(&self, name: &str, object: B) -> Desired {
+        self.cluster_object(B::KIND, name, &object.body())
+    }
+
     pub fn object_id(&self, kind: ObjectKind, name: &str) -> ResourceId {
         self.object(kind, None, name).id()
     }
@@ -263,7 +268,8 @@ impl<'a> Inputs<'a> {
         // Of these kinds, every team has one of the same name.
         let repeats =
             matches!(kind, ObjectKind::LocalQueue | ObjectKind::Role | ObjectKind::RoleBinding)
-                || (kind == ObjectKind::NetworkPolicy && name.starts_with("keelway-team"));
+                || (kind == ObjectKind::NetworkPolicy && name.starts_with("keelway-team"))
+                || (kind == ObjectKind::ConfigMap && name.starts_with("keelway-jobs."));
         let team = self.team_name().filter(|_| repeats);
         let own = Object { cluster: self.cluster(), kind, namespace, name: name.to_owned(), team };
         match self.choices.adopted.names.get(&own.id()) {

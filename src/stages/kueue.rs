@@ -1,4 +1,4 @@
-//! JobSet if a pool is multi-host, then Kueue, installed and answering.
+//! JobSet and then Kueue, installed and answering.
 
 use std::time::Duration;
 
@@ -8,7 +8,6 @@ use crate::events::Milestone;
 use crate::resources::kubernetes::jobset::{self, JobSet};
 use crate::resources::kubernetes::operator::OperatorConfig;
 use crate::resources::{Desired, Kind, Ownership};
-use crate::spec::NodePool;
 
 pub const STAGE: Definition = Definition::new(
     &[Milestone::ClusterReady],
@@ -18,9 +17,7 @@ pub const STAGE: Definition = Definition::new(
 );
 
 pub fn jobset(inputs: &Inputs) -> Option<JobSet> {
-    let spec = inputs.spec;
-    let is_needed = spec.kueue.is_some() && spec.node_pools.iter().any(NodePool::is_multi_host);
-    is_needed.then(|| JobSet::on(inputs.cluster()))
+    inputs.spec.kueue.as_ref().map(|_| JobSet::on(inputs.cluster()))
 }
 
 fn desired(inputs: &Inputs) -> Vec<Desired> {

@@ -15,6 +15,7 @@ pub mod network;
 pub mod node_pools;
 pub mod parts;
 mod preflight;
+pub mod profiles;
 pub mod queues;
 pub mod ray;
 mod removal;

@@ -1,4 +1,4 @@
-//! Waits until everything that starts slowly works, probes the queues, and states the outputs.
+//! Waits until everything that starts slowly works, probes the queues, and publishes what jobs need and the outputs.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use super::definition::Resources;
 use super::parts::web::Web;
 use super::parts::{iap, monitoring, priorities, teams};
 use super::queues::{supplies, topology};
-use super::{Definition, Duty, Inputs, node_pools, ray, storage, tensorboard};
+use super::{Definition, Duty, Inputs, node_pools, profiles, ray, storage, tensorboard};
 use crate::events::Milestone;
 use crate::record::{
     ClusterOutput, NetworkOutput, Outputs, ServiceOutput, TeamOutput, WorkspaceOutput,
@@ -22,7 +22,7 @@ pub const STAGE: Definition = Definition {
     waits_for: &[Milestone::RayReady, Milestone::TensorboardReady],
     emits: Milestone::DeploymentReady,
     deadline: Duration::from_mins(45),
-    resources: Resources::OfSpec(probes),
+    resources: Resources::OfSpec(|inputs| [profiles::desired(inputs), probes(inputs)].concat()),
     // What was dropped but still in use when the removals ran goes here.
     duties: &[Duty::AwaitAll, Duty::Remove],
     on_done: |record| {

@@ -1,15 +1,24 @@
-//! The teams' stories on the real Kueue, JobSet and KubeRay.
+//! The teams' and the jobs' stories on the real Kueue, JobSet and KubeRay.
 
 use reqwest::Method;
 use serde_json::json;
 
 use crate::harness::{Cloud, eventually, spec};
+use crate::jobs::{families, life};
 use crate::shares::jobs::{KUEUE, holds, pod};
 use crate::shares::{on_each_cloud, random};
 
 fn cloud() -> Cloud {
+    with_real(&["kueue-manager", "jobset-manager", "kuberay-manager"])
+}
+
+fn for_jobs() -> Cloud {
+    with_real(&["kueue-manager", "jobset-manager"])
+}
+
+fn with_real(programs: &[&str]) -> Cloud {
     let path = std::env::var_os("PATH").unwrap();
-    for program in ["kueue-manager", "jobset-manager", "kuberay-manager"] {
+    for program in programs {
         let is_found = std::env::split_paths(&path).any(|folder| folder.join(program).exists());
         assert!(is_found, "{program} is not on PATH, so its stand-in would run");
     }
@@ -55,4 +64,28 @@ fn the_default_queue_leaves_alone_what_it_would_break() {
             .filter(|queue| holds(queue, "Active"))
     });
     kube.change(Method::PATCH, &web, Some(&json!({"spec": {"replicas": 2}})));
+}
+
+#[test]
+#[ignore = "needs the real controllers"]
+fn run_a_job_to_its_end() {
+    life::jobs_tells_the_truth_at_each_step(&for_jobs());
+}
+
+#[test]
+#[ignore = "needs the real controllers"]
+fn run_on_most_families() {
+    families::each_is_admitted_and_bound(&for_jobs(), "us-central1");
+}
+
+#[test]
+#[ignore = "needs the real controllers"]
+fn run_on_a4x() {
+    families::each_is_admitted_and_bound(&for_jobs(), "us-east1");
+}
+
+#[test]
+#[ignore = "needs the real controllers"]
+fn run_on_tpu_v4() {
+    families::each_is_admitted_and_bound(&for_jobs(), "us-central2");
 }

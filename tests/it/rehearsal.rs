@@ -12,8 +12,8 @@ fn the_example_deploys_plans_no_change_and_is_destroyed() {
         "] cluster      done in ",
         "acme-ml/ray-kueue is ready",
         "gcloud container clusters get-credentials ray-kueue",
-        "port-forward service/main-head-svc 8265",
-        "port-forward service/tensorboard 6006",
+        "keelway open acme-ml/ray-kueue ray/main --sandbox",
+        "keelway open acme-ml/ray-kueue tensorboard --sandbox",
         "ray job submit",
     ]);
 

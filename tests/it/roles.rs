@@ -1,6 +1,6 @@
 //! Whether the rights that Keelway asks for suffice, where the sandbox enforces them.
 
-mod accounts;
+pub mod accounts;
 mod publishers;
 mod quota_project;
 

@@ -70,6 +70,7 @@ impl Cluster {
             google: shared.options.google.clone(),
             token: shared.options.token.clone(),
             latency: shared.options.latency,
+            has_rbac: control_plane.is_some(),
             view: viewer,
         };
         // The same ports as last time, so that a kubeconfig outlives a restart.

@@ -206,6 +206,22 @@ pub struct ServiceBalancerRequest {
     pub ports: Vec<String>,
 }
 
+/// What a container has printed, for Cloud Logging.
+#[derive(Clone, Debug)]
+pub struct ContainerOutput {
+    /// Those of the resource type `k8s_container`.
+    pub resource: BTreeMap<String, String>,
+    pub pod_labels: BTreeMap<String, String>,
+    pub lines: Vec<String>,
+}
+
+/// Why the autoscaler got no node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScaleUpFailure {
+    Stockout,
+    Quota,
+}
+
 /// What the cluster's own controllers do in Google Cloud. No method blocks or calls back.
 pub trait GoogleSide: Send + Sync {
     fn log(&self, call: KubeCall);
@@ -232,5 +248,6 @@ pub trait GoogleSide: Send + Sync {
     /// Replaces all that the cluster had attached.
     fn attach_disks(&self, cluster_id: &str, attachments: Attachments);
     /// The autoscaler asks for one more node; a later `ClusterView` shows it.
-    fn add_node(&self, cluster_id: &str, pool: &str);
+    fn add_node(&self, cluster_id: &str, pool: &str) -> Option<ScaleUpFailure>;
+    fn store_output(&self, output: ContainerOutput);
 }

@@ -17,10 +17,11 @@ use tokio::sync::watch;
 
 use crate::backend::Backend;
 use crate::error::{ApiResult, Reason, usual_refusal};
+use crate::object::Object;
 use crate::permissions::{self, Needs};
 use crate::ray_jobs::ProxyCall;
 use crate::real::is_impersonation;
-use crate::{ClusterView, GoogleSide, KubeAccount, KubeCall, KubeFault, warden};
+use crate::{ClusterView, GoogleSide, KubeAccount, KubeCall, KubeFault, pod_streams, warden};
 
 /// The API server's own limit on a request.
 const LARGEST_REQUEST: usize = 3 << 20;
@@ -40,6 +41,8 @@ pub struct Front {
     pub google: Arc<dyn GoogleSide>,
     pub token: String,
     pub latency: Duration,
+    /// Whether the backend can judge by RBAC what IAM does not allow.
+    pub has_rbac: bool,
     /// Closes when the cluster stops.
     pub view: watch::Receiver<Arc<ClusterView>>,
 }
@@ -73,8 +76,8 @@ impl Front {
             (Err(refusal), ..) => Err(refusal),
             (_, Some(KubeFault::Refuse(status)), _) => Ok(usual_refusal(*status)),
             (Ok(account), _, Ok(body)) => {
-                match self.authorize(account.as_ref(), &view, &head, needs.as_ref()).await {
-                    Ok(()) => self.serve(&view, &head, body).await,
+                match self.authorize(account.as_ref(), &view, &mut head, needs.as_ref()).await {
+                    Ok(()) => self.serve(account.as_ref(), &view, &mut head, body).await,
                     Err(refusal) => Err(refusal),
                 }
             }
@@ -108,7 +111,23 @@ impl Front {
         Response::from_parts(answer, body)
     }
 
-    async fn serve(&self, view: &ClusterView, head: &Parts, body: Bytes) -> ApiResult<Response> {
+    async fn serve(
+        &self,
+        account: Option<&KubeAccount>,
+        view: &ClusterView,
+        head: &mut Parts,
+        body: Bytes,
+    ) -> ApiResult<Response> {
+        if let Some((mut review, permission)) = permissions::access_review(head, &body) {
+            let allowed = self.google.allows(account, &view.project, &permission);
+            if allowed || !self.leave_to_rbac(account, head) {
+                *review.member("status") = json!({"allowed": allowed});
+                return Ok((StatusCode::CREATED, axum::Json(review)).into_response());
+            }
+        }
+        if let Some(answer) = pod_streams::serve(&*self.backend, head).await {
+            return answer;
+        }
         if let Some(call) = ProxyCall::of(head.uri.path()) {
             return call.serve(&*self.backend, head, &body).await;
         }
@@ -120,7 +139,7 @@ impl Front {
         &self,
         account: Option<&KubeAccount>,
         view: &ClusterView,
-        head: &Parts,
+        head: &mut Parts,
         needs: Option<&Needs>,
     ) -> ApiResult<()> {
         let refuse = |cause: String| {
@@ -138,7 +157,19 @@ impl Front {
             (None, Some(create)) if self.is_absent(head.uri.path()).await => Some(create),
             (lacking, _) => lacking,
         };
-        lacking.map_or(Ok(()), |name| refuse(format!("requires one of [{name:?}] permission(s)")))
+        match lacking {
+            // The first is the right to reach the cluster at all.
+            Some(name) if always.first() == Some(name) || !self.leave_to_rbac(account, head) => {
+                refuse(format!("requires one of [{name:?}] permission(s)"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Has the backend take the call as the account's own, if it can.
+    fn leave_to_rbac(&self, account: Option<&KubeAccount>, head: &mut Parts) -> bool {
+        let user = account.filter(|_| self.has_rbac).and_then(|account| account.user.parse().ok());
+        user.map(|user| head.headers.insert("impersonate-user", user)).is_some()
     }
 
     async fn is_absent(&self, path: &str) -> bool {

@@ -5,6 +5,7 @@
 
 mod backend;
 mod cluster;
+mod containers;
 mod contract;
 mod embedded;
 mod error;
@@ -16,6 +17,7 @@ mod names;
 mod object;
 mod permissions;
 mod pki;
+mod pod_streams;
 mod quantity;
 mod ray_jobs;
 mod real;

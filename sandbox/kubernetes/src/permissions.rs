@@ -1,4 +1,4 @@
-//! The IAM permissions that GKE asks of a Kubernetes call. RBAC grants are not modelled.
+//! The IAM permissions that GKE asks of a Kubernetes call.
 
 use http::Method;
 use http::header::CONTENT_TYPE;
@@ -18,6 +18,8 @@ const NAMED: &str = "apiServices backendConfigs certificateSigningRequests clust
     runtimeClasses secrets serviceAccounts services statefulSets storageClasses \
     validatingWebhookConfigurations volumeAttachments";
 const CUSTOM: &str = "thirdPartyObjects";
+/// Anyone may ask what they themselves may do.
+const ACCESS_REVIEWS: &str = "selfsubjectaccessreviews";
 
 pub struct Needs {
     pub always: Vec<String>,
@@ -39,9 +41,9 @@ pub fn needs(endpoint: Endpoint, head: &Parts, body: &[u8]) -> Option<Needs> {
         _ => ("", &[][..]),
     };
     let (plural, below) = match rest {
+        [ACCESS_REVIEWS] | [] => return Some(Needs { always, if_absent: None }),
         ["namespaces", _, "status" | "finalize"] => ("namespaces", &rest[1..]),
         ["namespaces", _, plural, below @ ..] | [plural, below @ ..] => (*plural, below),
-        [] => return Some(Needs { always, if_absent: None }),
     };
     let resource = resource(group, plural)?;
     let verb = match (&head.method, below) {
@@ -49,6 +51,7 @@ pub fn needs(endpoint: Endpoint, head: &Parts, body: &[u8]) -> Option<Needs> {
         (&Method::GET, []) => "list",
         (&Method::GET, [_]) => "get",
         (&Method::GET, [_, "log"]) => "getLogs",
+        (_, [_, "portforward"]) => "portForward",
         (&Method::POST, []) => "create",
         (&Method::PUT | &Method::PATCH, [_]) => "update",
         (&Method::PUT | &Method::PATCH, [_, "status"]) if resource == CUSTOM => "update",
@@ -63,6 +66,16 @@ pub fn needs(endpoint: Endpoint, head: &Parts, body: &[u8]) -> Option<Needs> {
     let content_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let is_apply = content_type.is_some_and(|name| name.starts_with("application/apply-patch"));
     Some(Needs { always, if_absent: is_apply.then(|| format!("container.{resource}.create")) })
+}
+
+/// The review that the call submits, if any, and the permission that it asks about.
+pub fn access_review(head: &Parts, body: &[u8]) -> Option<(Value, String)> {
+    head.uri.path().strip_suffix(ACCESS_REVIEWS)?;
+    let review: Value = serde_json::from_slice(body).ok()?;
+    let asked = |key: &str| review["spec"]["resourceAttributes"][key].as_str().unwrap_or_default();
+    let permission =
+        format!("container.{}.{}", resource(asked("group"), asked("resource"))?, asked("verb"));
+    Some((review, permission))
 }
 
 fn resource(group: &str, plural: &str) -> Option<&'static str> {

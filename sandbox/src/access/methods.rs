@@ -82,6 +82,7 @@ artifactregistry GET *:getIamPolicy artifactregistry.repositories.getIamPolicy
 artifactregistry POST *:setIamPolicy artifactregistry.repositories.setIamPolicy
 logging POST *:getIamPolicy logging.views.getIamPolicy
 logging POST *:setIamPolicy logging.views.setIamPolicy
+logging POST entries:list
 logging POST *:undelete logging.buckets.undelete
 iap POST *:getIamPolicy iap.webServices.getIamPolicy
 iap POST *:setIamPolicy iap.webServices.setIamPolicy

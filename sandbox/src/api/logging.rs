@@ -1,13 +1,15 @@
-//! Cloud Logging: log buckets, who may read them, and the sinks that fill them. It holds no entries.
+//! Cloud Logging: log buckets, who may read them, the sinks that fill them, and their entries.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::iam::policy::{self, GetPolicyRequest, SetPolicyRequest};
+use super::log_entries::Entries;
+use crate::access::Target;
 use crate::catalog::locations;
-use crate::wire::{ApiError, Call, Code, Reply, Result, Route, message, reply, require};
+use crate::wire::{ApiError, Call, Code, Reply, Result, Route, message, page, reply, require};
 use crate::world::World;
 
 pub const ROUTES: &[Route] = &[
@@ -21,8 +23,11 @@ pub const ROUTES: &[Route] = &[
     Route::new("GET /v2/projects/*/sinks/*", get_sink),
     Route::new("PUT /v2/projects/*/sinks/*", replace_sink),
     Route::new("DELETE /v2/projects/*/sinks/*", delete_sink),
+    Route::new("POST /v2/entries:list", list_entries),
 ];
 
+/// Google may return far fewer than were asked for.
+const PAGE: usize = 3;
 const ACTIVE: &str = "ACTIVE";
 /// A deleted bucket stays so for a week, and keeps its name.
 const DELETE_REQUESTED: &str = "DELETE_REQUESTED";
@@ -30,6 +35,8 @@ const DELETE_REQUESTED: &str = "DELETE_REQUESTED";
 message! {
     Bucket { name: String, description: String, lifecycle_state: String }
     Sink { name: String, description: String, destination: String, filter: String }
+    Query { resource_names: Vec<String>, filter: String, order_by: String, page_size: usize, page_token: String }
+    Page { entries: Vec<Value>, next_page_token: String }
 }
 
 /// Each by its full path.
@@ -37,6 +44,8 @@ message! {
 pub struct Logging {
     buckets: BTreeMap<String, Bucket>,
     sinks: BTreeMap<String, Sink>,
+    #[serde(default)]
+    pub entries: Entries,
 }
 
 impl Logging {
@@ -156,4 +165,32 @@ fn delete_sink(world: &mut World, call: &mut Call) -> Result<Reply> {
     let name = sink_name(call);
     world.logging.sinks.remove(&name).ok_or_else(|| not_found(&name))?;
     reply(json!({}))
+}
+
+/// Of one project or one view, so its permission depends on the body.
+fn list_entries(world: &mut World, call: &mut Call) -> Result<Reply> {
+    let query: Query = call.json()?;
+    require!(matches!(&*query.order_by, "" | "timestamp asc"), "The sandbox lists oldest first.");
+    let [name] = &query.resource_names[..] else {
+        return Err(ApiError::invalid("The sandbox takes exactly one resource name."));
+    };
+    let mut target = Target::project(name.split('/').nth(1).unwrap_or_default());
+    let (permission, scope) = match name.strip_suffix("/views/_AllLogs") {
+        Some(bucket) => {
+            target.resources.push(format!("//logging.googleapis.com/{name}"));
+            let sink = world.logging.sinks.values().find(|sink| sink.destination.ends_with(bucket));
+            ("logging.views.access", sink.ok_or_else(|| not_found(name))?.filter.clone())
+        }
+        None => {
+            let project = name.trim_start_matches("projects/");
+            ("logging.logEntries.list", format!("resource.labels.project_id={project:?}"))
+        }
+    };
+    if !call.caller.holds(world, permission, &target) {
+        return Err(Code::PermissionDenied.because("Permission denied for all log views."));
+    }
+    let found = world.logging.entries.matching(&format!("{scope} AND {}", query.filter))?;
+    let keyed = found.into_iter().map(|entry| (entry["insertId"].to_string(), entry.clone()));
+    let (entries, next_page_token) = page(keyed, &query.page_token, query.page_size, PAGE)?;
+    reply(Page { entries, next_page_token })
 }

@@ -8,6 +8,7 @@ pub mod delivery;
 pub mod filestore;
 pub mod iam;
 pub mod iap;
+pub mod log_entries;
 pub mod logging;
 pub mod long_running;
 pub mod oauth;

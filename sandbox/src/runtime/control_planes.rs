@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelway_sandbox_kubernetes::{
-    Attachments, BalancerRequest, DiskRequest, Fleet, GoogleSide, KubeAccount, KubeCall, KubeFault,
-    ServiceBalancerRequest, ShareRequest, ShareState,
+    Attachments, BalancerRequest, ContainerOutput, DiskRequest, Fleet, GoogleSide, KubeAccount,
+    KubeCall, KubeFault, ScaleUpFailure, ServiceBalancerRequest, ShareRequest, ShareState,
 };
 
 use super::log::Entry;
@@ -131,7 +131,11 @@ impl GoogleSide for State {
         self.change(|world| world.compute.attach_disks(cluster_id, attachments));
     }
 
-    fn add_node(&self, cluster_id: &str, pool: &str) {
-        self.change(|world| container::add_node(world, cluster_id, pool));
+    fn add_node(&self, cluster_id: &str, pool: &str) -> Option<ScaleUpFailure> {
+        self.change(|world| container::add_node(world, cluster_id, pool))
+    }
+
+    fn store_output(&self, output: ContainerOutput) {
+        self.change(|world| world.logging.entries.store(world.time.now, output));
     }
 }

@@ -152,12 +152,12 @@ impl Sandbox {
         &self.env
     }
 
-    /// Removes `env`, stops listeners and child processes, and saves the world.
     /// Each Kubernetes controller's program, and whether it runs in place of its stand-in.
     pub fn controllers(&self) -> [(String, bool); 3] {
         self.planes.fleet.controllers()
     }
 
+    /// Removes `env`, stops listeners and child processes, and saves the world.
     pub async fn stop(mut self) {
         if let Err(error) = files::remove(&self.dir.join(files::ENV)) {
             tracing::warn!("the sandbox's env file was not removed: {error}");

@@ -31,7 +31,7 @@ use crate::timeline::Delay;
 use crate::wire::{ApiError, Call, Code, Content, Reply, Result, reply};
 use crate::world::World;
 
-const LARGEST_BODY: usize = 32 << 20;
+const LARGEST_BODY: usize = 128 << 20;
 const WAIT_TICK: std::time::Duration = std::time::Duration::from_millis(25);
 /// What the log calls the routes that no fault can touch.
 const OWN_API: &str = "sandbox";

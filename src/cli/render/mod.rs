@@ -1,24 +1,24 @@
 //! Plans, records and progress as text for people.
 
+mod jobs;
 mod outcome;
 mod plan;
 mod problem;
 mod progress;
 mod store;
+mod table;
 
 use super::colour::style;
 use crate::clock::{Time, between, in_brief, to_the_minute};
 use crate::record::{Record, Stage, StageRecord, StageStatus, Summary};
 use crate::spec::printable::one_line;
+pub use crate::spec::wording::count;
+pub use jobs::{job_state, jobs, update};
 pub use outcome::{left_behind, outcome};
 pub use plan::{drift, plan};
 pub use problem::problem;
 pub use progress::Progress;
 pub use store::at_stake;
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 /// One row of the table of stages.
 fn stage_row(stage: Stage, state: &StageRecord, now: Time) -> String {
@@ -60,8 +60,6 @@ pub fn stages(record: &Record, now: Time) -> String {
 }
 
 pub fn list(deployments: &[Summary]) -> String {
-    let header =
-        ["DEPLOYMENT", "LOCATION", "PHASE", "REVISION", "DRIVER", "UPDATED"].map(String::from);
     let row = |summary: &Summary| {
         let updated = to_the_minute(summary.updated_at);
         let (phase, driver) = (summary.phase.to_string(), summary.driver.to_string());
@@ -74,12 +72,8 @@ pub fn list(deployments: &[Summary]) -> String {
             updated,
         ]
     };
-    let rows: Vec<[String; 6]> = [header].into_iter().chain(deployments.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0) + 2;
-    let widths: Vec<usize> = (0..6).map(width).collect();
-    let line = |row: &[String; 6]| {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:<width$}"));
-        format!("{}\n", cells.collect::<String>().trim_end())
-    };
-    rows.iter().map(line).collect()
+    table::table(
+        ["DEPLOYMENT", "LOCATION", "PHASE", "REVISION", "DRIVER", "UPDATED"],
+        deployments.iter().map(row),
+    )
 }

@@ -167,20 +167,21 @@ fn next_steps(record: &Record, flags: &str) -> Vec<(String, String)> {
     let Some(namespace) = outputs.workspace.as_ref().map(|workspace| &workspace.namespace) else {
         return steps;
     };
-    let rays = outputs.ray.iter().map(|ray| (format!("the Ray dashboard of {}", ray.name), ray));
+    let open = |site: &str| format!("keelway open {} {site}{flags}", record.key());
+    let rays = outputs.ray.iter().map(|ray| {
+        (format!("the Ray dashboard of {}", ray.name), format!("ray/{}", ray.name), ray)
+    });
     let others = [("TensorBoard", &outputs.tensorboard), ("Grafana", &outputs.grafana)];
-    let others =
-        others.into_iter().filter_map(|(what, service)| Some((what.to_owned(), service.as_ref()?)));
-    for (what, service) in rays.chain(others) {
+    let others = others.into_iter().filter_map(|(what, service)| {
+        Some((what.to_owned(), what.to_lowercase(), service.as_ref()?))
+    });
+    for (what, site, service) in rays.chain(others) {
         steps.push(match (&service.url, &service.address) {
             (Some(url), Some(address)) => (
                 format!("Open {what} at {url}"),
                 format!("point that domain at {address}; its certificate then takes up to an hour"),
             ),
-            _ => {
-                let (local, how) = service.port_forward(namespace);
-                (format!("Open {what} at http://localhost:{local}"), how)
-            }
+            _ => (format!("Open {what}"), open(&site)),
         });
     }
     if record.spec().tensorboard.as_ref().is_some_and(|tensorboard| tensorboard.proxy.is_some()) {
@@ -193,23 +194,25 @@ fn next_steps(record: &Record, flags: &str) -> Vec<(String, String)> {
         let job = "python -c 'import ray; ray.init(); print(ray.cluster_resources())'";
         let mut how = format!("ray job submit --address http://localhost:{} -- {job}", ray.port);
         if ray.url.is_some() {
-            how = format!("{} &\n  {how}", ray.port_forward(namespace).1);
+            how = format!("{} &\n  {how}", open(&format!("ray/{}", ray.name)));
         }
         steps.push(("Submit a Ray job, with the dashboard's port forwarded".into(), how));
     }
-    if let Some(queue) = &outputs.queue {
-        let namespace = outputs.teams.first().map_or(namespace, |team| &team.workspace.namespace);
-        let how = format!(
-            "kubectl create job hello --image busybox:1.37 --dry-run=client -o yaml -- echo hello \\\n    \
-             | kubectl set resources --local -f - -o yaml --requests cpu=100m,memory=64Mi \\\n    \
-             | kubectl label --local -f - -o yaml kueue.x-k8s.io/queue-name={queue} \\\n    \
-             | kubectl -n {namespace} create -f -"
-        );
-        steps.push(("Submit a job through Kueue".into(), how));
-    }
-    if let Some(queue) = &outputs.topology_queue {
-        let how = format!("label it kueue.x-k8s.io/queue-name={queue}");
-        steps.push(("Have a job's GPU nodes chosen close together".into(), how));
-    }
+    steps.extend(outputs.queue.as_ref().map(|_| ("Run a job".into(), first_job(record, flags))));
     steps
+}
+
+/// The smallest that shows an accelerator.
+fn first_job(record: &Record, flags: &str) -> String {
+    let (spec, key) = (record.applied_spec(), record.key());
+    let team = spec.teams.first().map(|team| format!(" --team {}", team.name)).unwrap_or_default();
+    let pool = spec.node_pools.iter().find(|pool| pool.has_accelerators() && pool.nodes.max() > 0);
+    let (size, command) = match pool {
+        Some(pool) if pool.tpus().is_some() => {
+            (format!("--pool {}", pool.name), "printenv TPU_WORKER_ID")
+        }
+        Some(pool) => (format!("--pool {} --gpus 1 --image ubuntu:24.04", pool.name), "nvidia-smi"),
+        None => ("--gpus 0".to_owned(), "echo hello"),
+    };
+    format!("keelway run {key}{team} {size} --wait{flags} -- {command}")
 }

@@ -8,6 +8,9 @@ pub use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicyBinding, ValidatingAdmissionPolicyBindingSpec,
     ValidatingAdmissionPolicySpec, Validation, Variable,
 };
+pub use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+};
 pub use k8s_openapi::api::{apps::v1::*, batch::v1::*, core::v1::*};
 pub use k8s_openapi::api::{networking::v1::*, rbac::v1::*, storage::v1::*};
 pub use k8s_openapi::apimachinery::pkg::api::resource::Quantity;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::manifest::items;
+use super::manifest::{holding, items};
 use crate::spec::quantity_value;
 
 pub const API_VERSIONS: &[&str] = &["kueue.x-k8s.io/v1beta2", "kueue.x-k8s.io/v1beta1"];
@@ -31,9 +31,7 @@ pub fn is_gated(pod: &Value) -> bool {
 }
 
 pub fn is_finished(workload: &Value) -> bool {
-    let is_it =
-        |condition: &Value| condition["type"] == "Finished" && condition["status"] == "True";
-    items(workload, "/status/conditions").any(is_it)
+    holding(workload, "Finished").is_some()
 }
 
 /// A ClusterQueue is written for the newest API version, and `v1beta1` has another name for its cohort.
@@ -71,6 +69,18 @@ pub fn cut_quotas<'a>(live: &Value, desired: &'a Value) -> BTreeMap<QuotaKey<'a>
         before.iter().any(|(earlier, before)| earlier == key && after < before)
     };
     quotas(desired).into_iter().filter(is_cut).collect()
+}
+
+/// The quota that a ClusterQueue's workloads hold.
+pub fn reservations(queue: &Value) -> impl Iterator<Item = (QuotaKey<'_>, f64)> {
+    items(queue, "/status/flavorsReservation").flat_map(|flavor| {
+        items(flavor, "/resources").filter_map(move |resource| {
+            Some((
+                (flavor["name"].as_str()?, resource["name"].as_str()?),
+                amount(&resource["total"]),
+            ))
+        })
+    })
 }
 
 /// The quota that an admitted workload holds.

@@ -40,6 +40,12 @@ pub fn observed_state(object: &Value, health: Health) -> ObservedState {
     }
 }
 
+/// The condition of that type, if it is true.
+pub fn holding<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
+    items(object, "/status/conditions")
+        .find(|each| each["type"] == kind && each["status"] == "True")
+}
+
 /// Ready when the condition is true, else starting, in its controller's words if it has any.
 pub fn condition(object: &Value, kind: &str, otherwise: &str) -> Health {
     let conditions = object.pointer("/status/conditions").and_then(Value::as_array);

@@ -104,9 +104,10 @@ fn merge(into: &mut Value, ours: &Value) {
             ours.iter()
                 .for_each(|(key, ours)| merge(fields.entry(key).or_insert(Value::Null), ours));
         }
-        // Someone's own transformations, of other resources than ours.
+        // Someone's own transformations and mappings, of other resources than ours.
         (Value::Array(items), Value::Array(ours)) => {
-            items.retain(|item| ours.iter().all(|own| own["input"] != item["input"]));
+            let key = |item: &Value| item.get("input").or(item.get("name")).cloned();
+            items.retain(|item| ours.iter().all(|own| key(own) != key(item)));
             items.splice(..0, ours.iter().cloned());
         }
         _ => *into = ours.clone(),

@@ -14,7 +14,7 @@ use crate::resources::{
     Change, Context, Declaration, Found, Health, Kind, ObservedState, Permissions, Started,
 };
 
-/// Another commit needs new digests in `bundles`.
+/// Another commit needs new digests in `bundles`, and its sidecars' versions in `jobs/fast_network.rs`.
 const SOURCE: &str = "https://raw.githubusercontent.com/GoogleCloudPlatform/container-engine-accelerators/992db81257553607f1477945f1b3219632991829";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]

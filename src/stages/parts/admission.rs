@@ -5,7 +5,6 @@ use serde_json::json;
 use super::pods::{GPU, TPU};
 use crate::resources::Desired;
 use crate::resources::kubernetes::k8s;
-use crate::resources::kubernetes::object::BuiltIn;
 use crate::stages::Inputs;
 
 /// An API group, its resources with spaces between them, and likewise the operations.
@@ -112,16 +111,13 @@ impl Policy {
             variables: Vec::from_iter(variables),
             validations: Vec::from_iter(rules),
         });
-        let policy = cluster_wide(inputs, &name, k8s!(ValidatingAdmissionPolicy { spec }));
+        let policy = inputs.cluster_built_in(&name, k8s!(ValidatingAdmissionPolicy { spec }));
         let spec = k8s!(ValidatingAdmissionPolicyBindingSpec {
             policy_name: name.clone(),
             validation_actions: ["Deny"]
         });
-        let binding = cluster_wide(inputs, &name, k8s!(ValidatingAdmissionPolicyBinding { spec }));
+        let binding =
+            inputs.cluster_built_in(&name, k8s!(ValidatingAdmissionPolicyBinding { spec }));
         [binding.needs([policy.id.clone()]), policy]
     }
-}
-
-fn cluster_wide<B: BuiltIn>(inputs: &Inputs, name: &str, object: B) -> Desired {
-    inputs.cluster_object(B::KIND, name, &object.body())
 }

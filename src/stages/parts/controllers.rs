@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::allocatable::allocatable;
+use super::compute_domains;
 use super::pods::{GPU, TPU};
 use crate::resources::kubernetes::k8s;
 use crate::resources::kubernetes::kueue::QUEUE_LABEL;
 use crate::resources::kubernetes::operator_settings::Settings;
-use crate::spec::{Capacity, NodePool};
+use crate::spec::Capacity;
 use crate::stages::{Inputs, node_pools};
 
 /// The first release that evicts work whose pods are slow to start.
@@ -25,8 +26,8 @@ pub fn tells_accelerator_pods(inputs: &Inputs) -> bool {
 
 pub fn kueue(inputs: &Inputs) -> Settings {
     let mut configuration = json!({});
-    if inputs.has_own_kueue(WAITS_FOR_PODS) {
-        configuration["waitForPodsReady"] = wait_for_pods(inputs);
+    if let Some(hours) = hours_to_start(inputs) {
+        configuration["waitForPodsReady"] = wait_for_pods(inputs, hours);
     }
     if tells_accelerator_pods(inputs) {
         let rule = |input, strategy, bytes| json!({"input": input, "strategy": strategy, "outputs": {"memory": bytes}});
@@ -36,6 +37,9 @@ pub fn kueue(inputs: &Inputs) -> Settings {
             rule(GPU, "Retain", "-1P"),
             rule(TPU, "Retain", "-1P"),
         ]});
+    }
+    if compute_domains::are_counted(inputs) {
+        configuration["resources"]["deviceClassMappings"] = json!([{"name": compute_domains::RESOURCE, "deviceClassNames": [compute_domains::DEVICE_CLASS]}]);
     }
     // Or a default queue would take a Ray cluster as a whole, where its pods are queued one by one.
     let exempt_from = vec!["mraycluster.kb.io".to_owned()];
@@ -56,12 +60,23 @@ pub fn jobset(inputs: &Inputs) -> Settings {
     sized(inputs, 4)
 }
 
-/// GKE can take half an hour to report a stockout, and a flex-start node can take days to come.
-fn wait_for_pods(inputs: &Inputs) -> Value {
-    let waits = |pool: &NodePool| pool.capacity.contains(&Capacity::FlexStart);
-    let timeout = if inputs.spec.node_pools.iter().any(waits) { "48h" } else { "4h" };
+/// How long Kueue lets an admitted job's pods take to start, if it is set up to.
+pub fn hours_to_start(inputs: &Inputs) -> Option<u64> {
+    // GKE can take half an hour to report a stockout, and a flex-start node can take days to come.
+    let hours = if has_capacity(inputs, &Capacity::FlexStart) { 48 } else { 4 };
+    inputs.has_own_kueue(WAITS_FOR_PODS).then_some(hours)
+}
+
+fn has_capacity(inputs: &Inputs, capacity: &Capacity) -> bool {
+    inputs.spec.node_pools.iter().any(|pool| pool.capacity.contains(capacity))
+}
+
+fn wait_for_pods(inputs: &Inputs, hours: u64) -> Value {
+    let timeout = format!("{hours}h");
+    // A queued node that is lost is replaced only for a job that is admitted anew.
+    let recovery = if has_capacity(inputs, &Capacity::Queued) { "30m" } else { &timeout };
     let requeuing = json!({"backoffLimitCount": MOST_REQUEUES});
-    json!({"timeout": timeout, "recoveryTimeout": timeout, "blockAdmission": false, "requeuingStrategy": requeuing})
+    json!({"timeout": timeout, "recoveryTimeout": recovery, "blockAdmission": false, "requeuingStrategy": requeuing})
 }
 
 /// Its caches grow with the cluster. It asks for a quarter of that, and for no more than half a node.

@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod allocatable;
+pub mod compute_domains;
 pub mod controllers;
 pub mod filestore;
 pub mod iap;

@@ -1,5 +1,7 @@
 //! What Keelway's pods have in common.
 
+use serde::{Deserialize, Serialize};
+
 use crate::record::{PoolShape, ResourceId};
 use crate::resources::Kind;
 use crate::resources::google::bucket;
@@ -17,12 +19,16 @@ pub const USER: u32 = 1000;
 pub const GROUP: u32 = 100;
 
 /// A bucket or a volume, and where a pod sees it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Mount {
     pub path: String,
     pub source: Source,
     pub read_only: bool,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Source {
     Bucket(String),
     Volume(String),
@@ -69,7 +75,7 @@ pub fn needs(inputs: &Inputs, account: &str, mounts: &[Mount]) -> Vec<ResourceId
     claims.chain([account]).collect()
 }
 
-/// A pod of one unprivileged container, under a Kubernetes service account.
+/// A pod of one container.
 pub struct Pod {
     pub metadata: k8s::ObjectMeta,
     /// Without the container.
@@ -78,6 +84,7 @@ pub struct Pod {
 }
 
 impl Pod {
+    /// Not as root, and under a Kubernetes service account.
     pub fn new(inputs: &Inputs, account: &str, mut container: k8s::Container) -> Self {
         container.volume_mounts = Some(Vec::new());
         container.security_context = Some(k8s!(SecurityContext {
@@ -95,11 +102,16 @@ impl Pod {
             volumes: Vec::new(),
         });
         let mut pod = Self { metadata: Default::default(), spec, container };
-        // Elsewhere the pod would act as the node. Autopilot has no such node, and refuses the selector.
-        if !inputs.is_autopilot() {
-            pod.select("iam.gke.io/gke-metadata-server-enabled", "true");
-        }
+        pod.keep_own_identity(inputs.is_autopilot());
         pod
+    }
+
+    /// On a node without GKE's metadata server it would act as the node. Autopilot has no such
+    /// node, and refuses the selector.
+    pub fn keep_own_identity(&mut self, is_autopilot: bool) {
+        if !is_autopilot {
+            self.select("iam.gke.io/gke-metadata-server-enabled", "true");
+        }
     }
 
     pub fn select(&mut self, label: &str, value: &str) {
@@ -131,7 +143,11 @@ impl Pod {
                 }
                 Source::Bucket(bucket) => {
                     self.annotate("gke-gcsfuse/volumes", "true");
-                    let options = format!("implicit-dirs,uid={USER},gid={GROUP}");
+                    let mut options = format!("implicit-dirs,uid={USER},gid={GROUP}");
+                    // It runs as its image's user, who could be anyone.
+                    if self.spec.security_context.is_none() {
+                        options.push_str(",file-mode=666,dir-mode=777");
+                    }
                     let volume_attributes =
                         k8s::map([("bucketName", bucket), ("mountOptions", &options)]);
                     let csi =
@@ -155,6 +171,18 @@ pub fn default_seccomp() -> k8s::PodSecurityContext {
 
 pub fn env<'a>(pairs: impl IntoIterator<Item = (&'a str, impl ToString)>) -> Vec<k8s::EnvVar> {
     pairs.into_iter().map(|(name, value)| k8s!(EnvVar { name, value: value.to_string() })).collect()
+}
+
+/// Kubernetes would put a variable's value in place of `$(NAME)`, and reads `$$` as `$`.
+pub fn literal(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if matches!(character, '$' | '(') && escaped.ends_with('$') {
+            escaped.push('$');
+        }
+        escaped.push(character);
+    }
+    escaped
 }
 
 /// For the taint that GKE puts on nodes with this accelerator resource.

@@ -4,16 +4,21 @@ use serde_json::json;
 
 use crate::resources::kubernetes::object::ObjectKind;
 use crate::resources::{Desired, Kind};
+use crate::spec::Priority;
 use crate::stages::Inputs;
 
 /// A job that names neither has priority 0.
-const OF_JOBS: [(&str, i32); 2] = [("low", -100), ("high", 100)];
+const OF_JOBS: [(Priority, i32); 2] = [(Priority::Low, -100), (Priority::High, 100)];
 const OF_HEADS: i32 = 1000;
 
 /// Each with its value.
 pub fn of_jobs(inputs: &Inputs) -> Vec<(String, i32)> {
-    let all = OF_JOBS.into_iter().filter(|_| !inputs.spec.teams.is_empty());
-    all.map(|(name, value)| (inputs.fixed_name(name), value)).collect()
+    let all = OF_JOBS.into_iter().filter(|_| inputs.spec.kueue.is_some());
+    all.map(|(priority, value)| (class_name(&inputs.spec.name, priority), value)).collect()
+}
+
+pub fn class_name(deployment: &str, priority: Priority) -> String {
+    format!("{deployment}-{priority}")
 }
 
 /// Above any job's, so that a Ray head is the last thing that its queue gives up.

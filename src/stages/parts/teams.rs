@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::compute_domains;
 use crate::cloud::ClusterAt;
 use crate::record::{Edge, ResourceId};
 use crate::resources::google::iam::{Grant, Holder, MEMBER_ROLE};
@@ -14,15 +15,24 @@ use crate::stages::Inputs;
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 const JOBS_ROLE: &str = "keelway-jobs";
 
-/// `inputs` are a team's.
-pub fn access(inputs: &Inputs) -> Vec<Desired> {
+/// Everyone in these teams, as RBAC knows them.
+pub fn subjects<'a>(teams: impl Iterator<Item = &'a Team>) -> Vec<k8s::Subject> {
     let subject = |member: &String| {
         let (kind, email) = member.split_once(':')?;
         let kind = if kind == "group" { "Group" } else { "User" };
         Some(k8s!(Subject { api_group: RBAC, kind, name: email }))
     };
-    let members = inputs.team.iter().flat_map(|team| &team.members);
-    let subjects: Vec<_> = members.filter_map(subject).collect();
+    let mut seen = BTreeSet::new();
+    teams
+        .flat_map(|team| &team.members)
+        .filter(|member| seen.insert(*member))
+        .filter_map(subject)
+        .collect()
+}
+
+/// `inputs` are a team's.
+pub fn access(inputs: &Inputs) -> Vec<Desired> {
+    let subjects = subjects(inputs.team.into_iter());
     if subjects.is_empty() {
         return Vec::new();
     }
@@ -32,7 +42,7 @@ pub fn access(inputs: &Inputs) -> Vec<Desired> {
     };
     let all = ["create", "delete", "get", "list", "patch", "update", "watch"];
     // Kubernetes' own `edit` knows no custom resources. Queues can only be read, or quota would mean nothing.
-    let rules = [
+    let mut rules = vec![
         k8s!(PolicyRule {
             api_groups: ["ray.io"],
             resources: ["rayclusters", "rayjobs", "rayservices"],
@@ -45,6 +55,13 @@ pub fn access(inputs: &Inputs) -> Vec<Desired> {
             verbs: ["get", "list", "watch"]
         }),
     ];
+    rules.extend(compute_domains::are_needed(inputs).then(|| {
+        k8s!(PolicyRule {
+            api_groups: [compute_domains::GROUP],
+            resources: ["computedomains"],
+            verbs: all
+        })
+    }));
     let role = inputs.built_in(JOBS_ROLE, k8s!(Role { rules }));
     let jobs = bind(JOBS_ROLE, "Role", JOBS_ROLE).needs([role.id.clone()]);
     vec![role, jobs, bind("keelway-edit", "ClusterRole", "edit")]

@@ -8,6 +8,7 @@ use super::shares::Supply;
 use super::supplies::share_a_flavor;
 use super::topology;
 use crate::resources::Desired;
+use crate::resources::kubernetes::jobset::EXCLUSIVE;
 use crate::resources::kubernetes::k8s;
 use crate::resources::kubernetes::kueue::QUEUE_LABEL;
 use crate::spec::requests::{CPU, MEMORY, STORAGE};
@@ -22,8 +23,6 @@ use crate::stages::parts::pods::{self, GPU, POOL_LABEL, TPU};
 const MOST_DESCRIBED: usize = 8;
 const AMOUNTS: [(&str, &str); 5] =
     [("cpu", CPU), ("memory", MEMORY), ("disk", STORAGE), ("gpus", GPU), ("tpus", TPU)];
-/// Has JobSet give each of its Jobs one value of a node label to itself.
-const EXCLUSIVE: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology";
 
 pub fn policy(inputs: &Inputs, kueue: &Kueue, supplies: &[Supply]) -> Vec<Desired> {
     let is_known = |supply: &Supply| allocatable(inputs, &supply.pool).millicpus > 0;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::objects::{GENERAL, general_quotas, quota, steering};
+use super::objects::{general_quotas, general_resources, quota, steering};
 use super::shares::{Portion, Supply};
 use super::supplies::share_a_flavor;
 use crate::record::PoolShape;
@@ -94,13 +94,13 @@ impl Flavors {
             quota(resource, if flavor.resource == resource { own } else { 0 }.to_string())
         };
         if !self.have_own_cores {
-            let flavors = [listed(&self.general, general_quotas(general))];
+            let flavors = [listed(&self.general, general_quotas(inputs, general))];
             let group = |resource: &&'static str| {
                 let flavors =
                     of(resource).map(|flavor| listed(flavor, vec![count(flavor, resource)]));
                 json!({"coveredResources": [resource], "flavors": Value::from_iter(flavors)})
             };
-            let first = json!({"coveredResources": GENERAL, "flavors": flavors});
+            let first = json!({"coveredResources": general_resources(inputs), "flavors": flavors});
             return [first].into_iter().chain(accelerators.iter().map(group)).collect();
         }
         let whole = |flavor: &Flavor, mut own: Portion| {
@@ -108,7 +108,7 @@ impl Flavors {
                 own.general[1] = 0;
             }
             let counts = accelerators.iter().map(|resource| count(flavor, resource));
-            listed(flavor, general_quotas(own).into_iter().chain(counts).collect())
+            listed(flavor, general_quotas(inputs, own).into_iter().chain(counts).collect())
         };
         let own = |flavor| whole(flavor, flavor.part_of(portions));
         // The general flavour would take a pod that is meant for a tainted pool, so it comes later.
@@ -116,7 +116,7 @@ impl Flavors {
             .map(own)
             .chain([whole(&self.general, general)])
             .chain(of(GPU).chain(of(TPU)).map(own));
-        let covered = [&GENERAL[..], &accelerators].concat();
+        let covered = [general_resources(inputs), accelerators.clone()].concat();
         vec![json!({"coveredResources": covered, "flavors": Value::from_iter(flavors)})]
     }
 }
@@ -141,7 +141,7 @@ fn spec(inputs: &Inputs, Supply { pool, resource, .. }: &Supply) -> Value {
     spec
 }
 
-fn hardware_labels(pool: &PoolShape) -> BTreeMap<String, String> {
+pub fn hardware_labels(pool: &PoolShape) -> BTreeMap<String, String> {
     let tpus = pool.tpus();
     let labels = [
         ("node.kubernetes.io/instance-type", Some(pool.machine_type.clone())),

@@ -20,7 +20,8 @@ use crate::resources::kubernetes::object::ObjectKind;
 use crate::resources::{Desired, Kind};
 use crate::spec::Kueue;
 use crate::spec::requests::{CPU, MEMORY, Requests, STORAGE};
-pub use flavors::Flavors;
+pub use flavors::{Flavors, hardware_labels};
+pub use objects::QUEUED_TAINT;
 use objects::{flavor, local_queue, queues};
 use shares::Portion;
 
@@ -68,10 +69,7 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
     for ((tenant, portions), general) in inputs.tenants().zip(&portions).zip(general) {
         let mut settings = common.clone();
         settings["resourceGroups"] = flavors.resource_groups(&tenant, portions, general).into();
-        let name = match tenant.team {
-            Some(team) => inputs.cluster_wide_name(&team.name),
-            None => kueue.cluster_queue.clone().unwrap_or(spec.name.to_string()),
-        };
+        let name = cluster_queue_name(&tenant, kueue);
         let [cluster_queue, main] = queues(&tenant, kueue, [&name, &kueue.queue], settings, &parts);
         desired.extend([cluster_queue.described(totals(&flavors, portions)), main]);
         if kueue.queue != Kueue::DEFAULT_QUEUE && has_default_queue(&tenant) {
@@ -84,6 +82,13 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
     desired.extend(topology::desired(inputs, kueue));
     desired.extend(fit::policy(inputs, kueue, &supplies));
     desired
+}
+
+pub fn cluster_queue_name(tenant: &Inputs, kueue: &Kueue) -> String {
+    match tenant.team {
+        Some(team) => tenant.cluster_wide_name(&team.name),
+        None => kueue.cluster_queue.clone().unwrap_or(tenant.spec.name.to_string()),
+    }
 }
 
 /// Whether a team's work is queued without its label. Someone else's Kueue would then take the

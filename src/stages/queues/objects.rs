@@ -8,9 +8,10 @@ use crate::resources::kubernetes::object::ObjectKind;
 use crate::resources::{Desired, Kind};
 use crate::spec::Kueue;
 use crate::stages::Inputs;
+use crate::stages::parts::compute_domains;
 use crate::stages::parts::pods::{self, POOL_LABEL};
 
-pub const GENERAL: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
+const GENERAL: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 /// On the nodes of a queued pool.
 pub const QUEUED_TAINT: &str = "cloud.google.com/gke-queued";
 
@@ -57,9 +58,21 @@ pub(super) fn flavor(inputs: &Inputs, name: &str, body: Value) -> Desired {
     inputs.cluster_object(ObjectKind::ResourceFlavor, name, &body).needs([inputs.kueue().id()])
 }
 
-pub(super) fn general_quotas(portion: Portion) -> Vec<Value> {
-    let amounts = GENERAL.into_iter().zip(["m", "Mi", "Gi"]).zip(portion.general);
-    amounts.map(|((resource, unit), amount)| quota(resource, format!("{amount}{unit}"))).collect()
+/// The resources beside accelerators.
+pub(super) fn general_resources(inputs: &Inputs) -> Vec<&'static str> {
+    let channels = compute_domains::are_counted(inputs).then_some(compute_domains::RESOURCE);
+    GENERAL.into_iter().chain(channels).collect()
+}
+
+pub(super) fn general_quotas(inputs: &Inputs, portion: Portion) -> Vec<Value> {
+    let amounts = portion.general.into_iter().zip(["m", "Mi", "Gi"]);
+    // Channels only come with GPUs, so they need no limit of their own.
+    let amounts = amounts.map(|(amount, unit)| format!("{amount}{unit}")).chain(["1M".to_owned()]);
+    general_resources(inputs)
+        .into_iter()
+        .zip(amounts)
+        .map(|(resource, amount)| quota(resource, amount))
+        .collect()
 }
 
 pub(super) fn quota(resource: &str, amount: String) -> Value {

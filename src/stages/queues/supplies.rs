@@ -18,7 +18,8 @@ pub fn all(inputs: &Inputs) -> Vec<Supply> {
     pools.into_iter().map(|pool| supply(inputs, pool)).collect()
 }
 
-fn hosts(pool: &PoolShape) -> u32 {
+/// Of one slice.
+pub fn hosts(pool: &PoolShape) -> u32 {
     pool.tpus()
         .zip(pool.topology.as_ref())
         .and_then(|(tpus, topology)| tpus.hosts(topology))

@@ -14,7 +14,7 @@ use crate::stages::{Inputs, node_pools};
 
 /// The first minor release that has it turned on.
 const SINCE: u32 = 14;
-const LEVELS: [&str; 4] = [
+pub const LEVELS: [&str; 4] = [
     "cloud.google.com/gce-topology-block",
     "cloud.google.com/gce-topology-subblock",
     "cloud.google.com/gce-topology-host",
@@ -22,7 +22,7 @@ const LEVELS: [&str; 4] = [
 ];
 
 /// Kueue places a job only on nodes that exist, and only placed or reserved ones have the labels.
-fn pools(inputs: &Inputs) -> Vec<PoolShape> {
+pub fn pools(inputs: &Inputs) -> Vec<PoolShape> {
     if inputs.kueue_version().is_none_or(|version| Kueue::is_before(version, SINCE)) {
         return Vec::new();
     }
@@ -57,12 +57,16 @@ pub fn desired(inputs: &Inputs, kueue: &Kueue) -> Vec<Desired> {
         let body = json!({"spec": steering});
         flavors.push(objects::flavor(inputs, &flavor, body).needs([topology.id.clone()]));
         let whole = supplies::supply(inputs, pool).whole;
-        let mut resources = objects::general_quotas(whole);
+        let mut resources = objects::general_quotas(inputs, whole);
         resources.push(objects::quota(GPU, whole.accelerators.to_string()));
         quotas.push(json!({"name": flavor, "resources": resources}));
     }
-    let covered = ["cpu", "memory", "ephemeral-storage", GPU];
-    let settings = json!({"resourceGroups": [{"coveredResources": covered, "flavors": quotas}]});
+    let covered = [objects::general_resources(inputs), vec![GPU]].concat();
+    let mut settings =
+        json!({"resourceGroups": [{"coveredResources": covered, "flavors": quotas}]});
+    if !inputs.spec.teams.is_empty() {
+        settings["preemption"] = json!({"withinClusterQueue": "LowerPriority"});
+    }
     let both = objects::queues(inputs, kueue, [&name, &local_queue], settings, &flavors);
     [topology].into_iter().chain(flavors).chain(both).collect()
 }

@@ -115,18 +115,6 @@ fn ask_for_local_ssd(pod: &mut Pod, role: Role) {
     }
 }
 
-/// Kubernetes would put a variable's value in place of `$(NAME)`, and reads `$$` as `$`.
-fn literal(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        if matches!(character, '$' | '(') && escaped.ends_with('$') {
-            escaped.push('$');
-        }
-        escaped.push(character);
-    }
-    escaped
-}
-
 fn environment<'a>(
     inputs: &Inputs,
     ray: &'a Ray,
@@ -155,7 +143,7 @@ fn environment<'a>(
     }
     env.extend(has_gpus.then(|| (LIBRARY_PATH, GPU_LIBRARY_PATH.to_owned())));
     env.retain(|(name, _)| !ray.env.contains_key(*name));
-    env.extend(ray.env.iter().map(|(name, value)| (name.as_str(), literal(value))));
+    env.extend(ray.env.iter().map(|(name, value)| (name.as_str(), pods::literal(value))));
     env
 }
 

@@ -46,8 +46,12 @@ impl<'a> Account<'a> {
     }
 
     pub fn token(&self) -> String {
+        self.token_for(&["cloud-platform"])
+    }
+
+    pub fn token_for(&self, scopes: &[&str]) -> String {
         let account = format!("iamcredentials/v1/projects/-/serviceAccounts/{}", self.email);
-        let scope = json!({"scope": ["https://www.googleapis.com/auth/cloud-platform"]});
+        let scope = json!({"scope": Value::from_iter(scopes.iter().map(|name| format!("https://www.googleapis.com/auth/{name}")))});
         let path = format!("{account}:generateAccessToken");
         text(&self.cloud.google(Method::POST, &path, Some(scope))["accessToken"]).to_owned()
     }

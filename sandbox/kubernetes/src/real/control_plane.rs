@@ -18,6 +18,7 @@ use crate::webhooks::Webhooks;
 
 /// No node lifecycle controller: with no kubelet's heartbeat, it would evict everything.
 const CONTROLLERS: &str = "clusterrole-aggregation,daemonset,deployment,endpoint,endpointslice,garbagecollector,job,namespace,\
+    resourceclaim-controller,\
                            persistentvolume-binder,pv-protection,pvc-protection,replicaset,resourcequota,root-ca-cert-publisher,\
                            serviceaccount,statefulset,ttl-after-finished";
 

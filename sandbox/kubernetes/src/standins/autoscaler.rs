@@ -9,7 +9,7 @@ use super::{fit, nodes, pods};
 use crate::error::ApiResult;
 use crate::object::Object;
 use crate::resource::{NODES, PODS};
-use crate::{ClusterView, GoogleSide, PoolView};
+use crate::{ClusterView, GoogleSide, PoolView, ScaleUpFailure};
 
 /// How long a node that was asked for may take to show, before it is asked for again.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -23,7 +23,23 @@ pub async fn run(pass: &mut Pass<'_>, google: &dyn GoogleSide) -> ApiResult<()> 
         if let Some(pool) = view.pools.iter().find(|pool| could_take(view, pool, pod))
             && pass.timers.every(format!("grow {} from {}", pool.name, size(pool)), PATIENCE)
         {
-            google.add_node(&view.id, &pool.name);
+            let zones = Vec::from_iter(pool.nodes_by_zone.keys().cloned()).join(", ");
+            let failed = |cause: &str| {
+                let message = format!(
+                    "Node scale up in zones {zones} associated with this pod failed: GCE {cause}. Pod is at risk of not being scheduled."
+                );
+                ("Warning", "FailedScaleUp", message)
+            };
+            let (kind, reason, message) = match google.add_node(&view.id, &pool.name) {
+                Some(ScaleUpFailure::Stockout) => failed("out of resources"),
+                Some(ScaleUpFailure::Quota) => failed("quota exceeded"),
+                None => (
+                    "Normal",
+                    "TriggeredScaleUp",
+                    format!("pod triggered scale-up: [{}]", pool.name),
+                ),
+            };
+            pass.record(kind, pod, "cluster-autoscaler", reason, &message).await?;
         }
     }
     Ok(())

@@ -18,7 +18,8 @@ pub struct Request<'a> {
     pub queue: &'a Value,
     pub cohort: &'a [Arc<Value>],
     pub flavors: &'a [Arc<Value>],
-    pub transformations: &'a [Value],
+    /// That section of Kueue's configuration.
+    pub resources: &'a Value,
 }
 
 pub struct Fit {
@@ -67,6 +68,21 @@ fn usage_of(holders: &[&Value]) -> Usage {
     usage
 }
 
+/// A ClusterQueue's `flavorsReservation`, of what `holders` hold.
+pub fn reservation(holders: &[&Value]) -> Value {
+    let mut flavors = BTreeMap::<String, Vec<Value>>::new();
+    for ([_, flavor, name], amount) in usage_of(holders) {
+        flavors
+            .entry(flavor)
+            .or_default()
+            .push(json!({"total": printed(&name, amount), "name": name}));
+    }
+    flavors
+        .into_iter()
+        .map(|(name, resources)| json!({"name": name, "resources": resources}))
+        .collect()
+}
+
 impl Request<'_> {
     /// Or why the workload does not fit beside those that hold quota.
     pub fn assign(&self, holders: &[&Value]) -> Result<Fit, String> {
@@ -97,7 +113,8 @@ impl Request<'_> {
     fn transformed(&self, pod: &Value) -> BTreeMap<String, i128> {
         let (mut kept, mut made) = (BTreeMap::new(), BTreeMap::<String, i128>::new());
         for (name, amount) in fit::requests(pod) {
-            let rule = self.transformations.iter().find(|rule| rule["input"] == name);
+            let rule =
+                self.resources.items("/transformations").iter().find(|rule| rule["input"] == name);
             for (output, factor) in rule.iter().flat_map(|rule| rule.entries("/outputs")) {
                 let sum = made.entry(output.clone()).or_default();
                 *sum = sum.saturating_add(amount.saturating_mul(quantity::amount(factor)) / 1000);
@@ -118,6 +135,12 @@ impl Request<'_> {
         let covered =
             |name: &str| groups.iter().any(|group| group.lists("/coveredResources", name));
         let mut asked = self.transformed(pod);
+        // Each claim is taken for one device, of the first class that is mapped.
+        for _ in pod.items("/spec/resourceClaims") {
+            let mapping = self.resources.items("/deviceClassMappings").first();
+            let mapping = mapping.ok_or("DeviceClass is not mapped in DRA configuration")?;
+            *asked.entry(mapping.text("/name").to_owned()).or_default() += 1000;
+        }
         asked.retain(|name, amount| covered(name) || (*amount > 0 && name != "pods"));
         if let Some(name) = asked.keys().find(|name| !covered(name)) {
             return Err(format!("resource {name} unavailable in ClusterQueue"));
@@ -136,7 +159,7 @@ impl Request<'_> {
             let (mut obstacles, mut fitting) = (Vec::new(), Vec::new());
             for name in group.items("/flavors").iter().map(|quota| quota.text("/name")) {
                 let flavor = self.flavors.iter().find(|each| each.name() == name);
-                let found = flavor.and_then(|flavor| mismatch(pod, flavor));
+                let found = flavor.and_then(|flavor| mismatch(set, flavor));
                 let is_over = |(resource, amount): &(&str, i128)| {
                     used(usage, self.queue, name, resource) + amount
                         > nominal(self.queue, name, resource)
@@ -159,7 +182,14 @@ impl Request<'_> {
 }
 
 /// Only the labels that the flavour has are compared.
-fn mismatch(pod: &Value, flavor: &Value) -> Option<String> {
+fn mismatch(set: &Value, flavor: &Value) -> Option<String> {
+    if set.get("topologyRequest").is_some() && flavor.at("/spec/topologyName").is_null() {
+        return Some(format!(
+            "Flavor {:?} does not support TopologyAwareScheduling",
+            flavor.name()
+        ));
+    }
+    let pod = &set["template"];
     let mut taints = flavor.items("/spec/nodeTaints").iter();
     if let Some(taint) = taints.find(|it| !fit::tolerates(pod, it) && !fit::tolerates(flavor, it)) {
         return Some(format!(

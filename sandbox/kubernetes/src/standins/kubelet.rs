@@ -7,17 +7,18 @@ use serde_json::{Value, json};
 use super::addons::FUSE_DRIVER;
 use super::pass::Pass;
 use super::pods;
-use crate::POD_START;
 use crate::error::ApiResult;
 use crate::object::{Object, address, now};
 use crate::resource::{
     CLAIMS, CONFIG_MAPS, CSI_DRIVERS, NODES, PODS, SECRETS, SERVICE_ACCOUNTS, VOLUMES,
 };
+use crate::{ClusterView, ContainerOutput, GoogleSide, POD_START, containers};
 
 const REMOVED_REPOSITORY: &str = "gcr.io/kubebuilder/";
 const STOP: Duration = Duration::from_secs(2);
+const TERMINATED: u8 = 143;
 
-pub async fn run(pass: &mut Pass<'_>) -> ApiResult<()> {
+pub async fn run(pass: &mut Pass<'_>, google: &dyn GoogleSide) -> ApiResult<()> {
     for pod in pass.list(PODS).await? {
         let node = pods::node_of(&pod);
         if node.is_empty() {
@@ -26,6 +27,12 @@ pub async fn run(pass: &mut Pass<'_>) -> ApiResult<()> {
         if pod.deleting() || pass.find(NODES, "", node).await?.is_none() {
             let stopped = pod.at("/metadata/deletionGracePeriodSeconds") == 0;
             if !stopped && pass.timers.after(format!("stop {}", pod.uid()), STOP) {
+                // The real Job controller holds on to it until it has ended.
+                let is_tracked =
+                    pod.lists("/metadata/finalizers", "batch.kubernetes.io/job-tracking");
+                if is_tracked && !pods::is_finished(&pod) {
+                    pass.set_status(PODS, &pod, ended(&pod, TERMINATED)).await;
+                }
                 pass.delete_with(PODS, &pod, json!({"gracePeriodSeconds": 0})).await;
             }
         } else if pod.text("/status/phase") == "Pending" {
@@ -44,9 +51,53 @@ pub async fn run(pass: &mut Pass<'_>) -> ApiResult<()> {
                 && unpulled.is_none()
                 && pass.timers.after(format!("start {}", pod.uid()), POD_START);
             pass.set_status(PODS, &pod, status(&pod, running)).await;
+            if running {
+                google.store_output(output(pass.view, &pod));
+            }
+        } else if !pods::is_finished(&pod)
+            && let Some(((time, code), started)) =
+                containers::ending(&pod).zip(containers::started(&pod))
+            && pass.timers.since(started, time)
+        {
+            pass.set_status(PODS, &pod, ended(&pod, code)).await;
         }
     }
     Ok(())
+}
+
+fn output(view: &ClusterView, pod: &Value) -> ContainerOutput {
+    let resource = [
+        ("project_id", &*view.project),
+        ("location", &view.location),
+        ("cluster_name", &view.name),
+        ("namespace_name", pod.namespace()),
+        ("pod_name", pod.name()),
+        ("container_name", pod["spec"]["containers"][0].text("/name")),
+    ];
+    let labels = pod.entries("/metadata/labels");
+    ContainerOutput {
+        resource: resource.map(|(key, value)| (key.to_owned(), value.to_owned())).into(),
+        pod_labels: labels.map(|(key, value)| (key.clone(), value.text("").to_owned())).collect(),
+        lines: containers::output(pod),
+    }
+}
+
+fn ended(pod: &Value, code: u8) -> Value {
+    let (phase, reason) = if code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
+    let stop = |container: &Value| {
+        let mut container = container.clone();
+        container["state"] =
+            json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": now()}});
+        (container["ready"], container["started"]) = (false.into(), false.into());
+        container
+    };
+    let is_readiness = |condition: &&Value| condition.text("/type").ends_with("Ready");
+    let conditions = pod.items("/status/conditions").iter().filter(|each| !is_readiness(each));
+    json!({
+        "phase": phase,
+        "conditions": Value::from_iter(conditions.cloned()),
+        "containerStatuses": Value::from_iter(pod.items("/status/containerStatuses").iter().map(stop)),
+    })
 }
 
 fn cannot_pull(container: &Value) -> bool {

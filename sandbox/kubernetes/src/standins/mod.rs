@@ -14,6 +14,7 @@ mod fit;
 mod flavors;
 mod fuse;
 mod ingress;
+mod job_sets;
 mod jobs;
 mod kubelet;
 mod kuberay;
@@ -124,6 +125,7 @@ impl StandIns {
             operators::run(pass, &self.webhooks, &mut self.managers, &*self.google).await,
             queues::run(pass, &self.webhooks).await,
             workloads::run(pass, &self.webhooks).await,
+            job_sets::run(pass, &self.webhooks).await,
             match self.managers.has(Controller::KubeRay) {
                 true => operators::run_kuberay(pass, &mut self.managers, &self.manifests).await,
                 false => kuberay::run(pass).await,
@@ -147,7 +149,7 @@ impl StandIns {
             disks::run(pass, &*self.google).await,
             autoscaler::run(pass, &*self.google).await,
             autopilot::run(pass).await,
-            kubelet::run(pass).await,
+            kubelet::run(pass, &*self.google).await,
             addons::define_gke(pass, &self.manifests).await,
             addons::define_ray(pass, &self.manifests).await,
         ]);

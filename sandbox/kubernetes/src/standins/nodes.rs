@@ -57,6 +57,9 @@ pub fn describe(view: &ClusterView, pool: &PoolView, zone: &str, index: u32) -> 
     );
     let mut labels = json!(pool.labels);
     labels["kubernetes.io/hostname"] = name.as_str().into();
+    if pool.labels.contains_key("cloud.google.com/gce-topology-block") {
+        labels["cloud.google.com/gce-topology-host"] = format!("{:08x}", digest(&name)).into();
+    }
     labels[ZONE] = zone.into();
     labels["topology.gke.io/zone"] = zone.into();
     let mut resources = json!(pool.allocatable);

@@ -116,6 +116,17 @@ impl<'a> Pass<'a> {
         reason: &str,
         message: &str,
     ) -> ApiResult<()> {
+        self.record("Warning", object, component, reason, message).await
+    }
+
+    pub async fn record(
+        &mut self,
+        kind: &str,
+        object: &Value,
+        component: &str,
+        reason: &str,
+        message: &str,
+    ) -> ApiResult<()> {
         let name = format!("{}.{:08x}", object.name(), digest((object.uid(), reason, message)));
         if self.find(EVENTS, object.namespace(), &name).await?.is_none() {
             let event = json!({
@@ -124,7 +135,7 @@ impl<'a> Pass<'a> {
                     "apiVersion": object["apiVersion"], "kind": object.kind(), "name": object.name(),
                     "namespace": object.namespace(), "uid": object.uid(),
                 },
-                "type": "Warning", "reason": reason, "message": message, "source": {"component": component},
+                "type": kind, "reason": reason, "message": message, "source": {"component": component},
                 "count": 1, "firstTimestamp": now(), "lastTimestamp": now(),
             });
             self.create(EVENTS, event).await;

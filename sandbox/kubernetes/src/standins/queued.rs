@@ -50,12 +50,22 @@ impl Queued {
     }
 
     pub fn pod_sets(&self) -> Vec<Value> {
-        let set = |name: &str, count: u64, spec: &Value| json!({"name": name, "count": count, "template": {"spec": spec}});
+        let set = |name: &str, count: u64, pod: &Value| {
+            let mut set = json!({"name": name, "count": count, "template": {"spec": pod["spec"]}});
+            for kind in ["required", "preferred"] {
+                if let Some(level) =
+                    pod.annotation(&format!("kueue.x-k8s.io/podset-{kind}-topology"))
+                {
+                    set["topologyRequest"] = json!({kind: level});
+                }
+            }
+            set
+        };
         let of_job = |name, replicas: u64, job: &Value| {
-            set(name, replicas.saturating_mul(jobs::width(job)), job.at("/spec/template/spec"))
+            set(name, replicas.saturating_mul(jobs::width(job)), job.at("/spec/template"))
         };
         match self.resource {
-            PODS => vec![set("main", 1, &self.object["spec"])],
+            PODS => vec![set("main", 1, &self.object)],
             JOBS => vec![of_job("main", 1, &self.object)],
             _ => (self.object.items("/spec/replicatedJobs").iter())
                 .map(|job| {
@@ -87,7 +97,15 @@ impl Queued {
                 let spec = placement(object.at("/spec/template/spec"), workload, flavors);
                 json!({"suspend": false, "template": {"spec": spec}})
             }
-            (true, true, _) => json!({"suspend": false}),
+            (true, true, _) => {
+                let mut jobs = object.items("/spec/replicatedJobs").to_vec();
+                if let [only] = &mut jobs[..] {
+                    let pod = only.slot("/template/spec/template/spec");
+                    let placed = placement(pod, workload, flavors);
+                    merge(pod, placed);
+                }
+                json!({"suspend": false, "replicatedJobs": jobs})
+            }
             _ => return,
         };
         pass.patch(resource, object, json!({"spec": patch})).await;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::flavors::reservation;
 use super::pass::Pass;
 use super::workloads::holds_quota;
 use crate::error::ApiResult;
@@ -66,7 +67,10 @@ pub async fn run(pass: &mut Pass<'_>, webhooks: &Webhooks) -> ApiResult<()> {
             });
             let fault =
                 cluster_queue_fault(&queue, &flavors).or_else(|| check_fault(&queue, &checks));
-            let status = status(&queue, fault, "Can admit new workloads", own.collect());
+            let mut status = status(&queue, fault, "Can admit new workloads", own.collect());
+            let holders = workloads.iter().filter(|workload| holds_quota(workload, queue.name()));
+            status["flavorsReservation"] =
+                reservation(&Vec::from_iter(holders.map(|each| &**each)));
             pass.set_status(kinds.cluster_queue, &queue, status).await;
         }
     }

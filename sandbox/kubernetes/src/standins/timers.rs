@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use tokio::time::Instant;
 
 /// Not divided by the speed: a failure needs real time to clear.
@@ -32,6 +33,16 @@ impl Timers {
             self.wake_at(due);
         }
         due <= now
+    }
+
+    /// Whether `delay` has passed since `start`, even while the sandbox was not running.
+    pub fn since(&mut self, start: DateTime<Utc>, delay: Duration) -> bool {
+        let left =
+            self.scaled(delay).saturating_sub((Utc::now() - start).to_std().unwrap_or_default());
+        if !left.is_zero() {
+            self.wake_at(Instant::now() + left);
+        }
+        left.is_zero()
     }
 
     /// Whether the last pass asked about `key`.

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -19,6 +20,7 @@ use crate::webhooks::{Release, Serving, Webhooks};
 
 const JOB_UID: &str = "kueue.x-k8s.io/job-uid";
 const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
+const TIME_LIMIT_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
 /// Before it, a Workload that its Job left behind kept its quota.
 const FINISHES_ORPHANS: Release = Release(0, 18);
 /// From it, a Workload behind an equal one that does not fit is not tried, and so is told no reason.
@@ -60,6 +62,15 @@ pub async fn run(pass: &mut Pass<'_>, webhooks: &Webhooks) -> ApiResult<()> {
             || job.is_some_and(|job| job.object.deleting())
         {
             pass.set_finalizer(kinds.workload, &workload, IN_USE, false).await;
+        } else if workload.at("/spec/active") == false {
+            if workload.holds("QuotaReserved") {
+                evict(pass, kinds, &workload, "Deactivated", "The workload is deactivated").await;
+            }
+        } else if is_out_of_time(pass, &workload) {
+            pass.patch(kinds.workload, &workload, json!({"spec": {"active": false}})).await;
+            let message = "The workload is deactivated due to exceeding the maximum execution time";
+            evict(pass, kinds, &workload, "DeactivatedDueToMaximumExecutionTimeExceeded", message)
+                .await;
         } else if !workload.holds("QuotaReserved") {
             let status = admit(pass, kinds, &workload, &configuration).await?;
             if status["conditions"][0]["reason"] == "Pending" && release >= SKIPS_EQUALS {
@@ -73,6 +84,14 @@ pub async fn run(pass: &mut Pass<'_>, webhooks: &Webhooks) -> ApiResult<()> {
         }
     }
     Ok(())
+}
+
+/// Earlier admissions are not counted.
+fn is_out_of_time(pass: &mut Pass<'_>, workload: &Value) -> bool {
+    let limit = workload.at("/spec/maximumExecutionTimeSeconds").as_u64().map(Duration::from_secs);
+    let admitted = workload.condition("Admitted").text("/lastTransitionTime").parse().ok();
+    workload.holds("Admitted")
+        && admitted.zip(limit).is_some_and(|(admitted, limit)| pass.timers.since(admitted, limit))
 }
 
 fn shape(workload: &Value) -> Value {
@@ -95,6 +114,9 @@ fn workload_for(queued: &Queued, kinds: Kinds, classes: &[Arc<Value>]) -> Value 
     let mut owner = job.as_owner();
     (owner["apiVersion"], owner["kind"]) = (queued.resource.api_version().into(), kind.into());
     let mut spec = json!({"queueName": job.label(QUEUE_LABEL), "podSets": queued.pod_sets()});
+    if let Some(Ok(seconds)) = job.label(TIME_LIMIT_LABEL).map(str::parse::<u32>) {
+        spec["maximumExecutionTimeSeconds"] = seconds.into();
+    }
     if let Some(class) =
         classes.iter().find(|class| Some(class.name()) == job.label(PRIORITY_LABEL))
     {
@@ -113,10 +135,9 @@ fn workload_for(queued: &Queued, kinds: Kinds, classes: &[Arc<Value>]) -> Value 
     })
 }
 
-async fn evict(pass: &mut Pass<'_>, kinds: Kinds, victim: &Value) {
-    let message = "Preempted to accommodate a workload";
+async fn evict(pass: &mut Pass<'_>, kinds: Kinds, victim: &Value, reason: &str, message: &str) {
     let conditions = [("QuotaReserved", false), ("Admitted", false), ("Evicted", true)]
-        .map(|(kind, holds)| victim.next_condition(kind, holds, "Preempted", message));
+        .map(|(kind, holds)| victim.next_condition(kind, holds, reason, message));
     let status = json!({"admission": null, "conditions": conditions});
     pass.set_status(kinds.workload, victim, status).await;
 }
@@ -158,16 +179,16 @@ async fn admit(
     let cohort = flavors::cohort(&queue, pass.list(kinds.cluster_queue).await?);
     let holders =
         others.iter().filter(|other| cohort.iter().any(|peer| holds_quota(other, peer.name())));
-    let transformations = configuration.items("/resources/transformations");
+    let resources = &configuration["resources"];
     let request =
-        Request { workload, queue: &queue, cohort: &cohort, flavors: &flavors, transformations };
+        Request { workload, queue: &queue, cohort: &cohort, flavors: &flavors, resources };
     let (assignments, victims) =
         match preemption::make_room(&request, holders.map(|each| &**each).collect()) {
             Ok(found) => found,
             Err(cause) => return waits("Pending", &cause),
         };
     for victim in victims {
-        evict(pass, kinds, victim).await;
+        evict(pass, kinds, victim, "Preempted", "Preempted to accommodate a workload").await;
     }
     let reserved = format!("Quota reserved in ClusterQueue {name}");
     let mut conditions =

@@ -94,8 +94,11 @@ impl GoogleSide for Google {
         self.made.lock().unwrap().remove(name);
     }
 
-    fn add_node(&self, _: &str, pool: &str) {
+    fn store_output(&self, _: crate::ContainerOutput) {}
+
+    fn add_node(&self, _: &str, pool: &str) -> Option<crate::ScaleUpFailure> {
         self.grown.lock().unwrap().push(pool.to_owned());
+        None
     }
 }
 

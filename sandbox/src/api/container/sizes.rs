@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use keelway_sandbox_kubernetes::ScaleUpFailure;
+
 use super::model::{Condition, NodePool};
 use super::supply::{self, Counts};
 use super::{Gke, StoredCluster, StoredPool};
@@ -129,30 +131,30 @@ impl Gke {
 }
 
 /// Grows an autoscaled pool in the emptiest zone that has stock, within its limit and the quota.
-pub fn add_node(world: &mut World, cluster_id: &str, pool_id: &str) {
+pub fn add_node(world: &mut World, cluster_id: &str, pool_id: &str) -> Option<ScaleUpFailure> {
     let (gke, faults) = (&world.gke, &world.faults);
-    let grown = || {
-        let (name, cluster) = gke.clusters.iter().find(|(_, c)| c.resource.id == cluster_id)?;
-        let pool = cluster.pool(pool_id).ok()?;
-        let limit = pool.resource.autoscale_to().filter(|limit| pool.size() < *limit)?;
-        // The hosts of a TPU slice come all at once.
-        let step = pool.resource.topology().map_or(1, |_| limit - pool.size());
-        let mut zones: Vec<_> = pool.nodes.iter().collect();
-        zones.retain(|(zone, _)| !pool.missing.contains_key(*zone));
-        zones.sort_by_key(|(_, count)| **count);
-        let mut options = zones.into_iter().map(|(zone, count)| {
-            let mut nodes = pool.nodes.clone();
-            nodes.insert(zone.clone(), count + step);
-            nodes
-        });
-        let nodes = options.find(|nodes| gke.shortfall(faults, name, pool, nodes).is_empty())?;
-        gke.check_quota(faults, name, pool, &nodes).ok()?;
-        Some((name.clone(), nodes))
+    let (name, cluster) = gke.clusters.iter().find(|(_, c)| c.resource.id == cluster_id)?;
+    let pool = cluster.pool(pool_id).ok()?;
+    let limit = pool.resource.autoscale_to().filter(|limit| pool.size() < *limit)?;
+    // The hosts of a TPU slice come all at once.
+    let step = pool.resource.topology().map_or(1, |_| limit - pool.size());
+    let mut zones: Vec<_> = pool.nodes.iter().collect();
+    zones.retain(|(zone, _)| !pool.missing.contains_key(*zone));
+    zones.sort_by_key(|(_, count)| **count);
+    let mut options = zones.into_iter().map(|(zone, count)| {
+        let mut nodes = pool.nodes.clone();
+        nodes.insert(zone.clone(), count + step);
+        nodes
+    });
+    let Some(nodes) = options.find(|nodes| gke.shortfall(faults, name, pool, nodes).is_empty())
+    else {
+        return Some(ScaleUpFailure::Stockout);
     };
-    if let Some((name, nodes)) = grown()
-        && let Some(pool) = world.gke.clusters.get_mut(&name).and_then(|c| c.pool_mut(pool_id))
-    {
-        pool.nodes = nodes;
-        world.gke.stale.insert(name);
+    if gke.check_quota(faults, name, pool, &nodes).is_err() {
+        return Some(ScaleUpFailure::Quota);
     }
+    let name = name.clone();
+    world.gke.clusters.get_mut(&name)?.pool_mut(pool_id)?.nodes = nodes;
+    world.gke.stale.insert(name);
+    None
 }

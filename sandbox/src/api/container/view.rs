@@ -97,7 +97,13 @@ fn labels(pool: &NodePool, machine: &Machine) -> BTreeMap<String, String> {
     let region = pool.locations.first().and_then(|zone| locations::region_of_zone(zone));
     let mode = config.workload_metadata_config.as_ref().map(|config| config.mode);
     let flag = |on: bool| on.then_some("true");
+    let is_placed = pool.placement_policy != Default::default()
+        || !config.reservation_affinity.values.is_empty();
+    let block =
+        (is_placed && matches!(machine.family(), "a3" | "a4" | "a4x")).then_some(&*pool.name);
     let by_gke = [
+        ("cloud.google.com/gce-topology-block", block),
+        ("cloud.google.com/gce-topology-subblock", block),
         ("kubernetes.io/os", Some("linux")),
         ("kubernetes.io/arch", Some(if machine.is_arm() { "arm64" } else { "amd64" })),
         ("node.kubernetes.io/instance-type", Some(&*machine.name)),

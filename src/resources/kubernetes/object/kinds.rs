@@ -13,6 +13,8 @@ pub enum ObjectKind {
     AdmissionCheck,
     BackendConfig,
     ClusterQueue,
+    ClusterRole,
+    ClusterRoleBinding,
     ConfigMap,
     Deployment,
     #[serde(rename = "GKENetworkParamSet")]
@@ -40,10 +42,13 @@ pub enum ObjectKind {
 }
 
 const ADMISSION: &[&str] = &["admissionregistration.k8s.io/v1"];
+const RBAC: &[&str] = &["rbac.authorization.k8s.io/v1"];
 
 /// Custom resources, and whatever else IAM has no name for, are `thirdPartyObjects`.
 pub const PERMISSIONS: Permissions = &[
     ("container.backendConfigs", "create delete get update"),
+    ("container.clusterRoleBindings", "create delete get update"),
+    ("container.clusterRoles", "create delete get update"),
     ("container.configMaps", "create delete get update"),
     ("container.deployments", "create delete get update"),
     ("container.events", "list"),
@@ -80,8 +85,10 @@ impl ObjectKind {
             Self::ManagedCertificate => ("certificate", &["networking.gke.io/v1"]),
             Self::Network => ("pod-network", &["networking.gke.io/v1"]),
             Self::PodMonitoring => ("pod-monitoring", &["monitoring.googleapis.com/v1"]),
-            Self::Role => ("role", &["rbac.authorization.k8s.io/v1"]),
-            Self::RoleBinding => ("role-binding", &["rbac.authorization.k8s.io/v1"]),
+            Self::Role => ("role", RBAC),
+            Self::RoleBinding => ("role-binding", RBAC),
+            Self::ClusterRole => ("cluster-role", RBAC),
+            Self::ClusterRoleBinding => ("cluster-role-binding", RBAC),
             Self::ClusterQueue => ("cluster-queue", kueue::API_VERSIONS),
             Self::Deployment => ("deployment", &["apps/v1"]),
             Self::LocalQueue => ("local-queue", kueue::API_VERSIONS),
@@ -140,4 +147,4 @@ macro_rules! built_in {
     )*};
 }
 
-built_in!(ConfigMap Deployment Ingress NetworkPolicy ResourceQuota Role RoleBinding Service ServiceAccount StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding);
+built_in!(ClusterRole ClusterRoleBinding ConfigMap Deployment Ingress NetworkPolicy ResourceQuota Role RoleBinding Service ServiceAccount StorageClass ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding);

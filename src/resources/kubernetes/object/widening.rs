@@ -11,8 +11,8 @@ use crate::resources::{Change, Impact};
 /// Each as the keys that lead to it. The server adds no defaults to what Keelway writes there.
 fn exact_fields(kind: ObjectKind) -> &'static [&'static [&'static str]] {
     match kind {
-        ObjectKind::Role => &[&["rules"]],
-        ObjectKind::RoleBinding => &[&["subjects"]],
+        ObjectKind::Role | ObjectKind::ClusterRole => &[&["rules"]],
+        ObjectKind::RoleBinding | ObjectKind::ClusterRoleBinding => &[&["subjects"]],
         ObjectKind::NetworkPolicy => &[&["spec"]],
         ObjectKind::Service => &[&["spec", "externalIPs"]],
         ObjectKind::Ingress => &[&["spec", "rules"]],
