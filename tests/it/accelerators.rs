@@ -190,7 +190,6 @@ fn a_queued_pool_is_used_last_and_behind_an_admission_check() {
     assert!(!held["status"]["conditions"].to_string().contains("Admitted"));
     let config = &kube.items(&format!("{KUEUE}/provisioningrequestconfigs"))[0];
     assert_eq!(config["spec"]["provisioningClassName"], "queued-provisioning.gke.io");
-    assert!(kube.get("/api/v1/namespaces/jobset-system").is_none());
 }
 
 pub fn an_a3_ultra_cluster_comes_and_goes(cloud: &Cloud) {
@@ -224,14 +223,14 @@ pub fn an_a3_ultra_cluster_comes_and_goes(cloud: &Cloud) {
     let first = |namespace: &str| writes.iter().position(|it| it.contains(namespace)).unwrap();
     assert!(first("jobset-system/deployments") < first("kueue-system"));
 
-    // With no multi-host pool left, JobSet and the topology queue go.
+    // With no multi-host pool left, the topology queue goes. JobSet stays for `keelway run`.
     spec["nodePools"][0] = json!({"name": "l4", "machineType": "g2-standard-24"});
     spec["ray"] = json!([]);
     cloud.deploy(&spec, &["--allow-delete", "pool/h200", "--allow-delete", "ray/main"]);
     assert!(kube.items(&format!("{KUEUE}/topologies")).is_empty());
     assert!(
         kube.get("/apis/apps/v1/namespaces/jobset-system/deployments/jobset-controller-manager")
-            .is_none()
+            .is_some()
     );
     cloud.destroy("minimal");
     assert!(cloud.inventory().is_empty());

@@ -348,7 +348,8 @@ fn the_nemo_stack_is_adopted_and_its_data_outlives_a_destroy() {
     let cloud = Cloud::embedded();
     stacks::nemo(&cloud);
     let (_, writes) = adopt(&cloud, NEMO, &["ml-nodes@"]);
-    assert!(writes.iter().all(|it| !it.path.contains("customresourcedefinitions")));
+    let mut crds = writes.iter().filter(|it| it.path.contains("customresourcedefinitions"));
+    assert!(crds.all(|it| it.path.ends_with(".jobset.x-k8s.io")), "its Kueue is left as it is");
     let kube = cloud.kube("ml");
     assert_eq!(names(&kube, "/apis/kueue.x-k8s.io/v1beta1/resourceflavors"), ["a3-pool", "ml"]);
     assert!(

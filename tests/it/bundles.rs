@@ -14,8 +14,9 @@ const DIGESTS: &str = "KEELWAY_BUNDLE_DIGESTS";
 /// A release of Kueue whose digest Keelway does not know.
 const OTHER: &str = "v0.18.4";
 const OTHER_FILE: &str = "kueue-v0.18.4.yaml";
+const JOBSET_FILE: &str = "jobset-v0.12.0.yaml";
 
-/// A shell with no pins, whose records are in the folder `state` and whose mirror is the folder `mirror`.
+/// A shell with no pin for Kueue, whose records are in the folder `state` and whose mirror is the folder `mirror`.
 fn with_own_mirror(cloud: &Cloud) -> Shell {
     let folder = cloud.path("mirror");
     fs::create_dir(&folder).unwrap();
@@ -25,7 +26,16 @@ fn with_own_mirror(cloud: &Cloud) -> Shell {
         content.map_or(("404 Not Found", String::new()), |content| ("200 OK", content))
     });
     let shell = cloud.with("KEELWAY_BUNDLE_MIRROR", &format!("http://{address}"));
-    shell.with("KEELWAY_STATE", "state").without(DIGESTS)
+    publish(cloud, JOBSET_FILE, &stand_in(cloud, JOBSET_FILE));
+    shell.with("KEELWAY_STATE", "state").with(DIGESTS, &jobset_pin(cloud))
+}
+
+fn jobset_pin(cloud: &Cloud) -> String {
+    format!("{JOBSET_FILE}={}", digest(&stand_in(cloud, JOBSET_FILE)))
+}
+
+fn pins(cloud: &Cloud, file: &str, content: &str) -> String {
+    format!("{},{file}={}", jobset_pin(cloud), digest(content))
 }
 
 fn publish(cloud: &Cloud, file: &str, content: &str) {
@@ -81,7 +91,7 @@ fn a_pin_admits_its_own_bytes_and_no_others() {
     let shell = with_own_mirror(&cloud);
     let original = stand_in(&cloud, OTHER_FILE);
     let edited = original.replace("registry.k8s.io", "registry.example.com");
-    let pinned = shell.with(DIGESTS, &format!("{OTHER_FILE}={}", digest(&edited)));
+    let pinned = shell.with(DIGESTS, &pins(&cloud, OTHER_FILE, &edited));
 
     publish(&cloud, OTHER_FILE, &edited);
     plan(&shell, &with_kueue(OTHER)).exits(1).says(&["registry.example.com", DIGESTS]);
@@ -128,7 +138,7 @@ fn what_was_installed_can_be_upgraded_and_removed_though_it_would_now_be_refused
         let file = format!("kueue-{version}.yaml");
         let edited = stand_in(&cloud, &file).replace("registry.k8s.io", "registry.example.com");
         publish(&cloud, &file, &edited);
-        shell.with(DIGESTS, &format!("{file}={}", digest(&edited)))
+        shell.with(DIGESTS, &pins(&cloud, &file, &edited))
     };
     for version in [OTHER, "v0.19.2"] {
         let guest = with(json!({

@@ -294,10 +294,9 @@ fn crds_are_applied_on_the_server_and_the_addons_are_left_alone() {
     let writes = cloud.writes_during(|| drop(cloud.deploy(&spec("examples/ray-kueue.yaml"), &[])));
     let crds: Vec<&Call> =
         writes.iter().filter(|it| it.path.contains("/customresourcedefinitions")).collect();
-    assert!(
-        !crds.is_empty()
-            && crds.iter().all(|it| it.method == "PATCH" && it.path.ends_with(".kueue.x-k8s.io"))
-    );
+    let is_ours =
+        |path: &str| [".kueue.x-k8s.io", ".jobset.x-k8s.io"].iter().any(|it| path.ends_with(it));
+    assert!(!crds.is_empty() && crds.iter().all(|it| it.method == "PATCH" && is_ours(&it.path)));
     let stored =
         cloud.kube("ray-kueue").items("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
     assert!(!json!(stored).to_string().contains("last-applied-configuration"));

@@ -76,13 +76,16 @@ fn each_is_planned_changed_and_destroyed_with_nothing_replaced() {
 
     for name in ["ready", "refused"] {
         let planned = change_and_destroy(&cloud, &shell, name);
-        // What keeps teams apart, and what Kueue and Ray are given since.
+        // What keeps teams apart, what Kueue and Ray are given since, and what jobs need.
         let made = [
             "admission-policy",
             "network-policy/",
             "logs/",
             "grant/",
             "local-queue/vision.default",
+            "jobset/",
+            "config-map/",
+            "cluster-role",
         ];
         let edited = ["spec/refused", "team/", "kueue/", "flavor/", "cluster-queue/", "ray/"];
         let is_among = |line: &str, action, kinds: &[&str]| {
