@@ -15,6 +15,7 @@ mod ids;
 mod import;
 mod jobs;
 mod preflight;
+mod price;
 mod record;
 mod resources;
 mod service;

@@ -97,7 +97,11 @@ pub struct Timing {
     pub quota_window: Duration,
     /// How many long-running operations one stage has open at once.
     pub operations: usize,
+    /// How often the service looks at each deployment for drift, if at all.
+    pub drift_interval: Option<Duration>,
 }
+
+const DRIFT_INTERVAL: Duration = Duration::from_hours(6);
 
 impl Default for Timing {
     fn default() -> Self {
@@ -108,6 +112,7 @@ impl Default for Timing {
             propagation: Duration::from_mins(10),
             quota_window: Duration::from_mins(1),
             operations: 100,
+            drift_interval: Some(DRIFT_INTERVAL),
         }
     }
 }
@@ -122,6 +127,10 @@ impl Timing {
             propagation: env.duration("KEELWAY_PROPAGATION_WINDOW", usual.propagation)?,
             quota_window: env.duration("KEELWAY_QUOTA_WINDOW", usual.quota_window)?,
             operations: env.count("KEELWAY_OPERATIONS_AT_ONCE", usual.operations)?,
+            drift_interval: match env.get("KEELWAY_DRIFT_INTERVAL") {
+                Some("off") => None,
+                _ => Some(env.duration("KEELWAY_DRIFT_INTERVAL", DRIFT_INTERVAL)?),
+            },
         })
     }
 

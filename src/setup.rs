@@ -30,22 +30,12 @@ impl Setup {
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         let mut timing = Timing::read(env)?;
         let mut default_store = None;
-        let store: Arc<dyn Store> = match state.map(|state| (state, state.split_once("://"))) {
-            Some((_, Some(("gs", path)))) if !path.is_empty() => {
-                Arc::new(Gcs::new(google.clone(), path))
-            }
-            Some((state, scheme))
-                if scheme.is_some() || state.is_empty() || state.starts_with("gs:") =>
-            {
-                return Err(SettingError {
-                    variable: "the state".to_owned(),
-                    problem: format!("is {state:?}"),
-                    remedy: "give gs://BUCKET or a folder".to_owned(),
-                });
-            }
-            Some((folder, _)) => {
-                timing.write_spacing = Duration::ZERO;
-                Arc::new(Folder::new(folder.into()))
+        let store: Arc<dyn Store> = match state {
+            Some(state) => {
+                if !state.starts_with("gs://") {
+                    timing.write_spacing = Duration::ZERO;
+                }
+                store_at(&google, state)?
             }
             None => {
                 let store = DefaultStore::new(google.clone(), &env.home()?, timing.propagation);
@@ -54,6 +44,11 @@ impl Setup {
         };
         let provider = Provider::new(google, store.clone(), clock.clone(), env)?;
         Ok(Self { records: Records::new(store), default_store, provider, clock, timing })
+    }
+
+    /// Those of another store.
+    pub fn records_at(&self, state: &str) -> Result<Records, SettingError> {
+        store_at(&self.provider.google, state).map(Records::new)
     }
 
     pub fn engine(&self, driver: Driver, bus: Arc<dyn Bus>) -> Engine {
@@ -70,5 +65,19 @@ impl Setup {
             write_locks: Default::default(),
             waits: Default::default(),
         }
+    }
+}
+
+fn store_at(google: &Arc<Google>, state: &str) -> Result<Arc<dyn Store>, SettingError> {
+    match state.split_once("://") {
+        Some(("gs", path)) if !path.is_empty() => Ok(Arc::new(Gcs::new(google.clone(), path))),
+        None if !state.is_empty() && !state.starts_with("gs:") => {
+            Ok(Arc::new(Folder::new(state.into())))
+        }
+        _ => Err(SettingError {
+            variable: "the state".to_owned(),
+            problem: format!("is {state:?}"),
+            remedy: "give gs://BUCKET or a folder".to_owned(),
+        }),
     }
 }

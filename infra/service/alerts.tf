@@ -127,3 +127,37 @@ resource "google_monitoring_alert_policy" "failure" {
 
   depends_on = [google_project_service.api]
 }
+
+resource "google_monitoring_alert_policy" "drift" {
+  display_name          = "A Keelway deployment has drifted"
+  combiner              = "OR"
+  notification_channels = local.channels
+
+  conditions {
+    display_name = "Something was edited or deleted outside Keelway"
+
+    condition_matched_log {
+      filter = join(" AND ", [
+        "resource.type = \"cloud_run_revision\"",
+        "resource.labels.service_name = \"${local.service_name}\"",
+        "jsonPayload.message = \"deployment.drifted\"",
+      ])
+
+      label_extractors = { deployment = "EXTRACT(jsonPayload.deployment)" }
+    }
+  }
+
+  alert_strategy {
+    auto_close = "86400s"
+
+    notification_rate_limit {
+      period = "3600s"
+    }
+  }
+
+  documentation {
+    content = "Nothing was repaired. Run `keelway drift $${log.extracted_label.deployment}` to see what differs."
+  }
+
+  depends_on = [google_project_service.api]
+}

@@ -32,7 +32,7 @@ resource "google_storage_bucket_iam_member" "state_writer" {
 # `keelway deploy --topic` follows its request in the records. A condition on the bucket cannot narrow
 # a listing, which has each record's summary, so publishers are granted managed folders.
 locals {
-  project_folders = ["deployments", "rejected"]
+  project_folders = ["deployments", "rejected", "revisions"]
 
   readable_folders = {
     for name, intake in local.intakes : name => concat(

@@ -82,7 +82,7 @@ pub fn bundled_ssds(machine_type: &str) -> Option<u8> {
     by_vcpus.iter().find(|(size, _)| *size == vcpus).map(|(_, count)| *count)
 }
 
-pub(super) fn ssd_gib(machine_type: &str) -> u32 {
+pub fn ssd_gib(machine_type: &str) -> u32 {
     if matches!(family(machine_type), "a4x" | "z3") { 3000 } else { 375 }
 }
 

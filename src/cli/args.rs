@@ -42,18 +42,22 @@ pub struct Common {
     /// Publish to a running service's request topic and follow its record [env: KEELWAY_TOPIC]
     #[arg(long, global = true)]
     pub topic: Option<String>,
-    /// With json, stdout is one JSON document
+    /// With json, stdout is one JSON document. Only plan has markdown
     #[arg(long, global = true, env = "KEELWAY_OUTPUT", default_value = "text")]
     pub output: Format,
     /// Rehearse against a local stand-in for Google Cloud. Its world is kept between commands
     #[arg(long, global = true, conflicts_with = "topic")]
     pub sandbox: bool,
+    /// Show every line of a plan or a history
+    #[arg(long, global = true)]
+    pub verbose: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     Text,
     Json,
+    Markdown,
 }
 
 #[derive(Subcommand)]
@@ -68,7 +72,7 @@ pub enum Command {
     #[command(after_help = examples(&["import platform.tfvars --set project_id=acme-ml > keelway.yaml"]))]
     Import(Input),
     /// Show what a deploy would change, and change nothing
-    #[command(after_help = examples(&["plan keelway.yaml", "plan keelway.yaml --check --output json"]))]
+    #[command(after_help = examples(&["plan keelway.yaml", "plan keelway.yaml --check --output json", "plan base.yaml --overlay prod.yaml --output markdown"]))]
     Plan {
         #[command(flatten)]
         change: SpecArgs,
@@ -97,10 +101,51 @@ pub enum Command {
     #[command(after_help = examples(&["list --state gs://acme-ml-keelway"]))]
     List,
     /// Print the spec that was last applied to a deployment
-    #[command(after_help = examples(&["get research > keelway.yaml"]))]
+    #[command(after_help = examples(&["get research > keelway.yaml", "get research --revision 3"]))]
     Get {
         /// NAME or PROJECT/NAME
         name: String,
+        /// That revision's instead
+        #[arg(long, value_name = "N")]
+        revision: Option<u64>,
+    },
+    /// List a deployment's revisions: who asked, what changed, and how each ended
+    #[command(after_help = examples(&["history research"]))]
+    History {
+        /// NAME or PROJECT/NAME
+        name: String,
+    },
+    /// Deploy an earlier spec again, as a new revision with the usual plan and consent
+    #[command(after_help = examples(&["rollback research", "rollback research --to 3 --allow-delete pool/l4"]))]
+    Rollback {
+        /// NAME or PROJECT/NAME
+        name: String,
+        /// [default: the latest that reached ready with another spec]
+        #[arg(long, value_name = "N")]
+        to: Option<u64>,
+        #[command(flatten)]
+        losses: Losses,
+        #[command(flatten)]
+        expected: Expectations,
+        #[command(flatten)]
+        run: RunArgs,
+    },
+    /// Take a deployment's record to another store. With --topic, that service takes it over
+    #[command(after_help = examples(&["move research --to gs://acme-ml-keelway --topic projects/acme-keelway/topics/keelway-requests"]))]
+    Move {
+        /// NAME or PROJECT/NAME
+        name: String,
+        #[arg(long, value_name = "gs://BUCKET|DIR")]
+        to: String,
+    },
+    /// Rebuild a lost or damaged record from its spec and the marks in the cloud. It changes nothing there
+    #[command(after_help = examples(&["recover keelway.yaml"]))]
+    Recover {
+        #[command(flatten)]
+        input: Input,
+        /// Do not ask before going ahead
+        #[arg(long, short)]
+        yes: bool,
     },
     /// Remove a deployment. Buckets, volumes, registries and users' disks stay unless the spec or --delete-data says otherwise
     #[command(after_help = examples(&["destroy research", "destroy research --delete-data --yes"]))]
@@ -270,6 +315,9 @@ pub struct Input {
     /// A spec in YAML or JSON, or the .tfvars files of one stack, of which later ones win; - is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// Merge this file over the spec. Lists of named things merge by name, and later files win
+    #[arg(long, value_name = "FILE")]
+    pub overlay: Vec<PathBuf>,
     #[command(flatten)]
     pub import: import::Options,
 }
@@ -313,11 +361,20 @@ pub struct SpecArgs {
     /// Take over what has the spec's names and belongs to no deployment, such as a Terraform stack's resources
     #[arg(long)]
     pub adopt: bool,
+    #[command(flatten)]
+    pub expected: Expectations,
+    #[command(flatten)]
+    pub input: Input,
+}
+
+#[derive(Args, Clone)]
+pub struct Expectations {
     /// Refuse unless the deployment is at this revision (0: it must not exist)
     #[arg(long, value_name = "N")]
     pub expect_revision: Option<u64>,
-    #[command(flatten)]
-    pub input: Input,
+    /// Refuse unless the plan still has the digest that `plan` printed
+    #[arg(long, value_name = "DIGEST")]
+    pub expect_plan: Option<String>,
 }
 
 #[derive(Args, Clone, Copy)]

@@ -5,15 +5,15 @@ use std::io::{IsTerminal, Write, stderr, stdin};
 use serde::Serialize;
 use serde_json::json;
 
-use super::args::{Allowances, Common, RunArgs, SpecArgs};
+use super::args::{Allowances, Common, Expectations, Format, Input, RunArgs, SpecArgs};
 use super::error::{CliError, Exit};
 use super::output::Output;
 use super::session::{Access, Session};
 use super::{drive, files, render};
-use crate::engine::{Action, Plan};
+use crate::engine::{Action, EngineError, Plan, Refusal};
 use crate::ids::{Ids, RandomIds};
 use crate::record::{
-    Consent, Driver, Failure, Key, Phase, Request, RequestBody, RequestId, ResourceId,
+    Consent, Driver, Failure, Key, Phase, Record, Request, RequestBody, RequestId, ResourceId,
 };
 use crate::resources::Kind;
 use crate::resources::google::pool::Pool;
@@ -35,16 +35,28 @@ pub async fn plan(
     common: &Common,
     out: Output,
 ) -> Result<Exit, CliError> {
-    let spec = read_spec(args, common, out)?;
+    let spec = read_spec(&args.input, common, out)?;
     Session::with(common, Some(&spec), Access::Read, out, async |session| {
-        let request = request(session, deploy_body(&spec, args, args.expect_revision));
+        let request =
+            request(session, deploy_body(&spec, args.losses.consent(args.adopt), &args.expected));
         let plan = make_plan(session, &request).await?;
         let state = session.preparation(&Key::of(&spec)).await?;
-        let text = render::plan(&Key::of(&spec), &plan, state.as_ref(), &plan.problems);
+        let text = match out.format {
+            Format::Markdown => render::markdown(&Key::of(&spec), &plan, out),
+            _ if plan.problems.is_empty() && !plan.items.is_empty() => {
+                let text = render::plan(&Key::of(&spec), &plan, state.as_ref(), &[], out);
+                format!("{text}\nTo deploy just this: --expect-plan {}", plan.digest)
+            }
+            _ => render::plan(&Key::of(&spec), &plan, state.as_ref(), &plan.problems, out),
+        };
+        let is_other = args.expected.expect_plan.as_ref().is_some_and(|it| *it != plan.digest && !plan.items.is_empty());
+        if is_other {
+            out.aside(format!("error: {}", Refusal::OtherPlan));
+        }
         out.result(text, PlanDocument { plan: &plan, state });
         let unread = plan.items.iter().any(|item| item.action == Action::Unknown);
         Ok(match () {
-            () if !plan.problems.is_empty() || (check && unread) => Exit::Failed,
+            () if is_other || !plan.problems.is_empty() || (check && unread) => Exit::Failed,
             () if check && !plan.items.is_empty() => Exit::Differences,
             () => Exit::Done,
         })
@@ -58,40 +70,55 @@ pub async fn deploy(
     common: &Common,
     out: Output,
 ) -> Result<Exit, CliError> {
-    let spec = read_spec(args, common, out)?;
+    let spec = read_spec(&args.input, common, out)?;
     Session::with(common, Some(&spec), Access::Change, out, async |session| {
-        check_run(session, run, out)?;
-        let current = session.setup.records.get(&Key::of(&spec)).await?;
-        // What runs must be what was shown, even if a colleague deploys while the question is open.
-        let revision = current.as_ref().map_or(0, |record| record.latest_revision());
-        let expected = args.expect_revision.or(asks_first(run, out).then_some(revision));
-        let request = request(session, deploy_body(&spec, args, expected));
-        let plan = make_plan(session, &request).await?;
-        let settled =
-            current.filter(|record| record.phase == Phase::Ready && *record.spec() == spec);
-        match settled.filter(|_| plan.items.is_empty() && plan.problems.is_empty()) {
-            Some(record) => {
-                let state = session.preparation(&record.key()).await?;
-                out.say(render::plan(&record.key(), &plan, state.as_ref(), &[]));
-                if state.is_some() {
-                    if asks_first(run, out) && !confirm().await {
-                        return Err(CliError::failed("not confirmed; nothing was changed"));
-                    }
-                    session.prepare(&request.body).await?;
-                }
-                out.result(
-                    render::outcome(&record, &session.flags, out.rehearsal),
-                    record.status(),
-                );
-                Ok(Exit::Done)
-            }
-            None => {
-                let asks = asks_first(run, out) || asks_about_work(&plan, run);
-                carry_out(session, request, &plan, asks, run, out).await
-            }
-        }
+        let consent = args.losses.consent(args.adopt);
+        deploy_spec(session, &spec, consent, &args.expected, run, out).await
     })
     .await
+}
+
+pub(super) async fn deploy_spec(
+    session: &Session,
+    spec: &Spec,
+    consent: Consent,
+    expected: &Expectations,
+    run: RunArgs,
+    out: Output,
+) -> Result<Exit, CliError> {
+    check_run(session, run, out)?;
+    let key = Key::of(spec);
+    let current = session.setup.records.get(&key).await?;
+    // What runs must be what was shown, even if a colleague deploys while the question is open.
+    let revision = current.as_ref().map_or(0, |record| record.latest_revision());
+    let expect_revision = expected.expect_revision.or(asks_first(run, out).then_some(revision));
+    let expected = Expectations { expect_revision, ..expected.clone() };
+    let request = request(session, deploy_body(spec, consent, &expected));
+    let plan = make_plan(session, &request).await?;
+    if expected.expect_plan.is_some_and(|digest| digest != plan.digest)
+        && !plan.carries_on(current.as_ref(), &request)
+    {
+        out.say(render::plan(&key, &plan, None, &plan.problems, out));
+        return Err(EngineError::from(Refusal::OtherPlan).into());
+    }
+    let gains_prices =
+        |record: &Record| record.choices.prices.is_none() && plan.cost.after.hourly.is_some();
+    let settled = current
+        .filter(|record| record.phase == Phase::Ready && record.spec() == spec && !gains_prices(record));
+    let Some(record) = settled.filter(|_| plan.items.is_empty() && plan.problems.is_empty()) else {
+        let asks = asks_first(run, out) || asks_about_work(&plan, run);
+        return carry_out(session, request, &plan, asks, run, out).await;
+    };
+    let state = session.preparation(&key).await?;
+    out.say(render::plan(&key, &plan, state.as_ref(), &[], out));
+    if state.is_some() {
+        if asks_first(run, out) && !confirm().await {
+            return Err(CliError::failed("not confirmed; nothing was changed"));
+        }
+        session.prepare(&request.body).await?;
+    }
+    out.result(render::outcome(&record, &session.flags, out.rehearsal), record.status());
+    Ok(Exit::Done)
 }
 
 pub async fn destroy(
@@ -206,9 +233,8 @@ pub(super) async fn repair(
     carry_out(session, request, &plan, asks, run, out).await
 }
 
-pub(super) fn read_spec(args: &SpecArgs, common: &Common, out: Output) -> Result<Spec, CliError> {
-    let Ok([(_, mut spec)]) = <[_; 1]>::try_from(files::read_specs(&args.input, common, out)?)
-    else {
+pub(super) fn read_spec(input: &Input, common: &Common, out: Output) -> Result<Spec, CliError> {
+    let Ok([(_, mut spec)]) = <[_; 1]>::try_from(files::read_specs(input, common, out)?) else {
         return Err(CliError::usage(
             "these files hold more than one spec",
             "run the command for each",
@@ -219,12 +245,9 @@ pub(super) fn read_spec(args: &SpecArgs, common: &Common, out: Output) -> Result
     Ok(spec)
 }
 
-pub(super) fn deploy_body(
-    spec: &Spec,
-    args: &SpecArgs,
-    expect_revision: Option<u64>,
-) -> RequestBody {
-    let consent = args.losses.consent(args.adopt);
+pub(super) fn deploy_body(spec: &Spec, consent: Consent, expected: &Expectations) -> RequestBody {
+    let Expectations { expect_revision, expect_plan } = expected.clone();
+    let consent = Consent { expect_plan, ..consent };
     RequestBody::Deploy { spec: Box::new(spec.clone()), consent, expect_revision }
 }
 
@@ -258,14 +281,20 @@ fn check_run(session: &Session, run: RunArgs, out: Output) -> Result<(), CliErro
             "leave it out, or hand the work to a service with --topic",
         ));
     }
-    if asks_first(run, out) && !stdin().is_terminal() {
+    must_ask(run.yes, out).map(drop)
+}
+
+/// Fails if it must, and cannot.
+pub(super) fn must_ask(yes: bool, out: Output) -> Result<bool, CliError> {
+    let asks = asks_first(RunArgs { yes, no_wait: false }, out);
+    if asks && !stdin().is_terminal() {
         let remedy = "review `keelway plan`, then add --yes";
         return Err(CliError::usage(
             "there is no terminal on which to ask before going ahead",
             remedy,
         ));
     }
-    Ok(())
+    Ok(asks)
 }
 
 async fn carry_out(
@@ -279,7 +308,7 @@ async fn carry_out(
     let unconsented = plan.unconsented.iter().filter(|_| !asks);
     let problems: Vec<Failure> = plan.problems.iter().chain(unconsented).cloned().collect();
     let state = session.preparation(&request.body.key()).await?;
-    out.say(render::plan(&request.body.key(), plan, state.as_ref(), &problems));
+    out.say(render::plan(&request.body.key(), plan, state.as_ref(), &problems, out));
     if !problems.is_empty() {
         return Ok(refuse(&problems, out));
     }
@@ -295,7 +324,7 @@ async fn carry_out(
         // The question may have been open for hours.
         let again = make_plan(session, &request).await?;
         if !again.problems.is_empty() {
-            out.say(render::plan(&request.body.key(), &again, None, &again.problems));
+            out.say(render::plan(&request.body.key(), &again, None, &again.problems, out));
             return Ok(refuse(&again.problems, out));
         }
         let unshown = again.beyond(plan);
@@ -319,7 +348,7 @@ fn refuse(problems: &[Failure], out: Output) -> Exit {
     Exit::Failed
 }
 
-async fn confirm() -> bool {
+pub(super) async fn confirm() -> bool {
     let ask = || {
         write!(stderr(), "\nGo ahead? [y/N] ").ok();
         let mut answer = String::new();

@@ -7,7 +7,7 @@ use super::error::{CliError, Exit};
 use super::output::Output;
 use super::session::{Access, Session};
 use super::{change, render};
-use crate::engine::DriftState;
+use crate::record::DriftState;
 use crate::record::{Consent, Driver, RequestBody, RevisionOutcome};
 
 pub async fn drift(

@@ -46,12 +46,35 @@ pub fn read_specs(
             "--set, --stack and --name are for .tfvars files, and this is not one".to_owned();
         return Err(problem(spec.display().to_string(), "", cause, "edit the spec instead"));
     }
+    if !input.overlay.is_empty() {
+        let ([base], []) = (&specs[..], &tfvars[..]) else { return Err(needs_one_spec(input)) };
+        return read_layers(base, &input.overlay, common).map(|spec| vec![spec]);
+    }
     let imported = (!tfvars.is_empty()).then(|| {
         let names: Vec<String> = tfvars.iter().map(|path| path.display().to_string()).collect();
         import(tfvars.iter().copied(), options, common, out)
             .map(|spec| (names.join(" + "), spec.spec))
     });
     all(specs.into_iter().map(|path| read_spec(path, common)).chain(imported))
+}
+
+pub fn needs_one_spec(input: &Input) -> Vec<Problem> {
+    let file = input.overlay.first().map(|path| path.display().to_string()).unwrap_or_default();
+    let cause = "an overlay goes over one spec in YAML or JSON".to_owned();
+    problem(file, "", cause, "give one such file, which `keelway import` makes of .tfvars")
+}
+
+fn read_layers(
+    base: &Path,
+    overlays: &[PathBuf],
+    common: &Common,
+) -> Result<(String, Spec), Vec<Problem>> {
+    let paths = [base].into_iter().chain(overlays.iter().map(PathBuf::as_path));
+    let sources = all(paths.map(read))?;
+    let layers = Vec::from_iter(sources.iter().map(|source| (&*source.file, &*source.bytes)));
+    let spec = spec::parse_layers(&layers).map_err(|problems| with_excerpts(problems, &sources))?;
+    let names = Vec::from_iter(layers.iter().map(|(file, _)| *file)).join(" + ");
+    check_project(&names, &spec, common).map(|()| (names, spec))
 }
 
 pub fn read_spec(path: &Path, common: &Common) -> Result<(String, Spec), Vec<Problem>> {

@@ -6,7 +6,7 @@ use super::args::Common;
 use super::error::{CliError, Exit};
 use super::output::Output;
 use super::session::{Access, Session};
-use super::{drive, render};
+use super::{drive, history, render};
 use crate::record::{Phase, Summary};
 use crate::spec::printable::one_line;
 
@@ -56,9 +56,18 @@ pub async fn list(common: &Common, out: Output) -> Result<Exit, CliError> {
     .await
 }
 
-pub async fn get(name: &str, common: &Common, out: Output) -> Result<Exit, CliError> {
+pub async fn get(
+    name: &str,
+    revision: Option<u64>,
+    common: &Common,
+    out: Output,
+) -> Result<Exit, CliError> {
     Session::with(common, None, Access::Read, out.for_a_file(), async |session| {
-        let spec = session.find(name, common).await?.applied_spec().clone();
+        let record = session.find(name, common).await?;
+        let spec = match revision {
+            Some(number) => history::revision(session, &record, number).await?.spec,
+            None => record.applied_spec().clone(),
+        };
         let yaml = crate::spec::to_yaml(&spec).map_err(CliError::failed)?;
         out.unmarked().result(yaml, spec);
         Ok(Exit::Done)

@@ -87,7 +87,7 @@ pub async fn token(common: &Common, out: Output) -> Result<Exit, CliError> {
     Session::with(common, None, Access::Read, out.for_a_file(), async |session| {
         let token = session.setup.provider.google.access_token().await?;
         let credential = json!({"apiVersion": EXEC_VERSION, "kind": "ExecCredential", "status": {"token": token}});
-        Output { format: Format::Json, rehearsal: false }.json(credential);
+        Output { format: Format::Json, rehearsal: false, verbose: false }.json(credential);
         Ok(Exit::Done)
     })
     .await

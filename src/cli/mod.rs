@@ -8,6 +8,7 @@ mod drive;
 mod error;
 mod extend;
 mod files;
+mod history;
 mod init;
 mod inspect;
 mod job_args;
@@ -15,9 +16,11 @@ mod job_session;
 mod jobs;
 mod kubeconfig;
 mod logging;
+mod move_record;
 mod offline;
 mod open;
 mod output;
+mod recover;
 #[cfg(feature = "sandbox")]
 mod rehearsal;
 mod render;
@@ -34,14 +37,14 @@ mod usage;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command, Common};
+use args::{Cli, Command, Common, Format};
 use error::{CliError, Exit};
 use output::Output;
 
 /// Runs the `keelway` program with the process's own arguments and environment.
 pub fn run() -> ExitCode {
     let Cli { command, common } = usage::parse();
-    let out = Output { format: common.output, rehearsal: common.sandbox };
+    let out = Output { format: common.output, rehearsal: common.sandbox, verbose: common.verbose };
     logging::start(matches!(command, Command::Serve));
     // A debug build's frames for one preflight come close to tokio's own 2 MiB.
     let runtime =
@@ -55,6 +58,15 @@ pub fn run() -> ExitCode {
 }
 
 async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit, CliError> {
+    if out.format == Format::Markdown {
+        if !matches!(command, Command::Plan { .. }) {
+            return Err(CliError::usage(
+                "only `plan` writes markdown",
+                "give --output text or json",
+            ));
+        }
+        console::set_colors_enabled(false);
+    }
     match command {
         Command::Init(args) => init::init(&args, common, out),
         Command::Completions { shell } => offline::completions(shell),
@@ -76,7 +88,13 @@ async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit
         Command::Stage { stage, change } => stage::stage(stage, &change, common, out).await,
         Command::Status { name, watch } => inspect::status(&name, watch, common, out).await,
         Command::List => inspect::list(common, out).await,
-        Command::Get { name } => inspect::get(&name, common, out).await,
+        Command::Get { name, revision } => inspect::get(&name, revision, common, out).await,
+        Command::History { name } => history::history(&name, common, out).await,
+        Command::Rollback { name, to, losses, expected, run } => {
+            history::rollback(&name, to, (&losses, &expected), run, common, out).await
+        }
+        Command::Move { name, to } => move_record::move_record(&name, &to, common, out).await,
+        Command::Recover { input, yes } => recover::recover(&input, yes, common, out).await,
         Command::Extend { name, by } => extend::extend(&name, by, common, out).await,
         Command::Run(args) => run_job::run(args, common, out).await,
         Command::Jobs { whose, job } => jobs::list(&whose, job.as_deref(), common, out).await,

@@ -29,6 +29,9 @@ pub fn validate(input: &Input, common: &Common, out: Output) -> Result<Exit, Cli
 }
 
 pub fn import(input: &Input, common: &Common, out: Output) -> Result<Exit, CliError> {
+    if !input.overlay.is_empty() {
+        return Err(files::needs_one_spec(input).into());
+    }
     let imported = files::import(input.files.iter(), &input.import, common, out)?;
     out.unmarked().result(imported.yaml, imported.spec);
     Ok(Exit::Done)

@@ -14,6 +14,7 @@ use crate::spec::printable;
 pub struct Output {
     pub format: Format,
     pub rehearsal: bool,
+    pub verbose: bool,
 }
 
 impl Output {
@@ -27,11 +28,11 @@ impl Output {
         Self { rehearsal: false, ..self }
     }
 
-    /// For people: on stdout, unless that is kept for JSON.
+    /// For people: on stdout, unless that is kept for a document.
     pub fn say(self, text: impl Display) {
         match self.format {
             Format::Text => drop(writeln!(stdout(), "{}", for_terminal(text))),
-            Format::Json => self.aside(text),
+            Format::Json | Format::Markdown => self.aside(text),
         }
     }
 
@@ -39,7 +40,7 @@ impl Output {
     pub fn stream(self, text: impl Display) -> bool {
         match self.format {
             Format::Text => writeln!(stdout(), "{}", for_terminal(text)).is_ok(),
-            Format::Json => writeln!(stderr(), "{}", for_terminal(text)).is_ok(),
+            Format::Json | Format::Markdown => writeln!(stderr(), "{}", for_terminal(text)).is_ok(),
         }
     }
 
@@ -61,7 +62,7 @@ impl Output {
     /// A command's result, in the one form that was asked for.
     pub fn result(self, text: impl Display, document: impl Serialize) {
         match self.format {
-            Format::Text => self.say(text),
+            Format::Text | Format::Markdown => drop(writeln!(stdout(), "{}", for_terminal(text))),
             Format::Json => self.json(document),
         }
     }

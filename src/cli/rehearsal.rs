@@ -79,7 +79,7 @@ pub async fn rehearse(
         Access::Watch | Access::Change | Access::Host => {
             Some(TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(CliError::failed)?)
         }
-        Access::Read | Access::Cluster | Access::Step => None,
+        Access::Read | Access::Cluster | Access::Step | Access::Mend => None,
     };
     let service_port =
         listener.as_ref().and_then(|listener| Some(listener.local_addr().ok()?.port()));

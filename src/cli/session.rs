@@ -21,6 +21,8 @@ pub enum Access {
     Change,
     /// A change that is made in this process, whatever service there is.
     Step,
+    /// Moves or replaces a record, which may not be readable.
+    Mend,
     /// Reads for a long time, during which other commands may share its rehearsal.
     Host,
 }
@@ -74,7 +76,9 @@ impl Session {
 
     /// Makes the default store ready for writing. It is for after the user has agreed.
     pub async fn prepare(&self, body: &RequestBody) -> Result<(), CliError> {
-        let Some(store) = &self.setup.default_store else { return Ok(()) };
+        if self.setup.default_store.is_none() {
+            return Ok(());
+        }
         let location = match body {
             RequestBody::Deploy { spec, .. } => spec.location.clone(),
             _ => match self.setup.records.get(&body.key()).await? {
@@ -82,7 +86,12 @@ impl Session {
                 None => return Ok(()),
             },
         };
-        for note in store.prepare(&body.key(), location.region()).await? {
+        self.prepare_in(&body.key(), location.region()).await
+    }
+
+    pub async fn prepare_in(&self, key: &Key, region: &str) -> Result<(), CliError> {
+        let Some(store) = &self.setup.default_store else { return Ok(()) };
+        for note in store.prepare(key, region).await? {
             self.out.aside(format!("note: {note}"));
         }
         Ok(())
@@ -106,34 +115,45 @@ impl Session {
 
     /// `name` is NAME or PROJECT/NAME.
     pub async fn find(&self, name: &str, common: &Common) -> Result<Record, CliError> {
+        let key = self.key_of(name, common).await?;
+        self.open(&key).await?;
+        self.setup.records.get(&key).await?.ok_or_else(|| self.unknown(name, true, common))
+    }
+
+    /// It reads no record.
+    pub async fn key_of(&self, name: &str, common: &Common) -> Result<Key, CliError> {
         let (records, (project, short)) = (&self.setup.records, split_name(name, common)?);
         let keys: Vec<Key> = match project {
             Some(project) => vec![Key { project, name: short }],
             None => records.keys().await?.into_iter().filter(|key| key.name == short).collect(),
         };
-        let found = match &keys[..] {
-            [] => None,
-            [key] => {
-                self.open(key).await?;
-                records.get(key).await?
-            }
+        match &keys[..] {
+            [] => Err(self.unknown(name, false, common)),
+            [key] => Ok(key.clone()),
             several => {
                 let names: Vec<String> = several.iter().map(ToString::to_string).collect();
                 let cause = format!("{name} is in more than one project");
-                return Err(CliError::usage(cause, format!("name one of {}", names.join(", "))));
+                Err(CliError::usage(cause, format!("name one of {}", names.join(", "))))
             }
-        };
-        found.ok_or_else(|| match common.sandbox {
-            true => CliError::usage(format!("the rehearsal has no deployment {name}"), "see `keelway list --sandbox`"),
-            false if self.setup.default_store.is_some() && keys.is_empty() => CliError::usage(
-                format!("there is no deployment {name} in {}", records.place()),
+        }
+    }
+
+    fn unknown(&self, name: &str, has_project: bool, common: &Common) -> CliError {
+        let place = self.setup.records.place();
+        match common.sandbox {
+            true => CliError::usage(
+                format!("the rehearsal has no deployment {name}"),
+                "see `keelway list --sandbox`",
+            ),
+            false if self.setup.default_store.is_some() && !has_project => CliError::usage(
+                format!("there is no deployment {name} in {place}"),
                 "give PROJECT/NAME; add --state if its record is elsewhere, or --sandbox if it was a rehearsal",
             ),
             false => CliError::usage(
-                format!("{} has no deployment {name}", records.place()),
+                format!("{place} has no deployment {name}"),
                 "see `keelway list`; add --state if its record is elsewhere, or --sandbox if it was a rehearsal",
             ),
-        })
+        }
     }
 }
 

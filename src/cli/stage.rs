@@ -23,9 +23,9 @@ pub async fn stage(
             "leave --topic out",
         ));
     }
-    let spec = read_spec(args, common, out)?;
+    let spec = read_spec(&args.input, common, out)?;
     Session::with(common, Some(&spec), Access::Step, out, async |session| {
-        let mut body = deploy_body(&spec, args, args.expect_revision);
+        let mut body = deploy_body(&spec, args.losses.consent(args.adopt), &args.expected);
         if let RequestBody::Deploy { consent, .. } = &mut body {
             consent.allow_interrupt |= build_allows_interrupt()?;
         }

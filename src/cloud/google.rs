@@ -100,6 +100,11 @@ impl Google {
         self.env.get(&format!("{api}_EMULATOR_HOST")).filter(|_| emulated)
     }
 
+    /// None for the usual one.
+    pub fn rest_endpoint(&self, api: Api) -> Option<String> {
+        self.endpoint(api, Wire::Rest)
+    }
+
     pub(super) fn endpoint(&self, api: Api, wire: Wire) -> Option<String> {
         let url = match self.emulator(api) {
             Some(host) if !host.contains("://") => format!("http://{host}"),

@@ -7,8 +7,8 @@ use super::{Engine, EngineError, Refusal, stage_order};
 use crate::clock::Time;
 use crate::ids::json_digest;
 use crate::record::{
-    Admitted, Class, Driver, FORMAT, Intent, Lifetime, Origin, Phase, Record, Request, RequestBody,
-    Retention, Revision, Revisions, StageRecord, Uid,
+    Admitted, Choices, Class, Driver, FORMAT, Intent, Lifetime, Origin, Phase, Prices, Record,
+    Request, RequestBody, Retention, Revision, Revisions, StageRecord, Uid,
 };
 use crate::resources::Ownership;
 use crate::spec::Spec;
@@ -138,7 +138,10 @@ impl Engine {
             if was_destroyed {
                 record.uid = Uid(self.ids.fresh());
                 record.inventory.retain(|_, entry| entry.class == Class::Kept);
-                record.choices = Default::default();
+                // Kept data bills meanwhile.
+                let prices = record.choices.prices.take();
+                let prices = prices.map(|prices| Prices { accepted: 0.0, ..prices });
+                record.choices = Choices { prices, ..Choices::default() };
                 record.lifetime = Lifetime { created_at: Some(now), ..Lifetime::default() };
             }
             record.phase = Phase::Deploying;
@@ -148,6 +151,7 @@ impl Engine {
         record.stages = stages.map(|stage| (stage, StageRecord::default())).collect();
         (record.started_at, record.finished_at) = (now, None);
         record.replacing.clear();
+        record.drift = None;
     }
 }
 
@@ -300,6 +304,8 @@ fn unborn(spec: &Spec, request: &Request, now: Time) -> Record {
         format: FORMAT,
         uid: Uid(String::new()),
         place: String::new(),
+        moves: Vec::new(),
+        drift: None,
         revisions: Revisions::starting_with(before),
         safeguards: Default::default(),
         phase: Phase::Destroyed,

@@ -8,7 +8,7 @@ use super::timers::NextStep;
 use super::{Engine, EngineError, Refusal, stage_order, step};
 use crate::clock::Time;
 use crate::events::{Milestone, StageEvent};
-use crate::record::{Origin, Record, Request, RequestBody, Stage};
+use crate::record::{Origin, Phase, Record, Request, RequestBody, Stage};
 use crate::store::{StoreError, Stored};
 
 /// What the store holds of a deployment as a request arrives.
@@ -41,6 +41,7 @@ impl Engine {
         if current.is_none() {
             self.order_before_birth(request, prior.early_destroy).await?;
         }
+        let reviewed = self.check_plan(current.as_ref(), request).await?;
         let removes_nothing = matches!(request.body, RequestBody::Extend { .. });
         if let Some(record) = self.foresee(current, request)?.filter(|_| !removes_nothing) {
             let refusals = self.refusals_to_remove(record).await?;
@@ -50,7 +51,13 @@ impl Engine {
         }
         let change = self
             .commit(&key, Writer::Having(prior.stored.into()), |record| {
-                Ok(self.admit(record, request)?)
+                let latest = record.as_ref().map_or(0, Record::latest_revision);
+                match self.admit(record, request)? {
+                    Some(_) if reviewed.is_some_and(|it| it != latest) => {
+                        Err(Refusal::OtherPlan.into())
+                    }
+                    admitted => Ok(admitted),
+                }
             })
             .await?;
         // No new revision was announced for a resumed, queued or repeated request.
@@ -58,6 +65,23 @@ impl Engine {
             Some(record) => self.wake(record).await,
             None => Ok(()),
         }
+    }
+
+    /// Holds a request to its `expectPlan`. Gives the revision on which that plan builds.
+    async fn check_plan(
+        &self,
+        current: Option<&Record>,
+        request: &Request,
+    ) -> Result<Option<u64>, EngineError> {
+        let RequestBody::Deploy { consent, .. } = &request.body else { return Ok(None) };
+        let Some(digest) = &consent.expect_plan else { return Ok(None) };
+        if self.foresee(current.cloned(), request)?.is_some() {
+            let plan = Box::pin(self.plan(request)).await?;
+            if plan.digest != *digest && !plan.carries_on(current, request) {
+                return Err(Refusal::OtherPlan.into());
+            }
+        }
+        Ok(Some(current.map_or(0, Record::latest_revision)))
     }
 
     /// Advances one stage by one bounded step. Other stages that the event wakes get a timer that

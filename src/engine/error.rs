@@ -37,6 +37,14 @@ pub enum Refusal {
         "the deployment's uid is {actual}, not {expected}\n  remedy: check that it is the one you mean"
     )]
     OtherUid { expected: Uid, actual: Uid },
+    #[error(
+        "the plan is no longer the one that was reviewed, so nothing was changed\n  remedy: plan again, review it, and give its digest"
+    )]
+    OtherPlan,
+    #[error(
+        "nothing that the spec names bears the mark of {0}\n  remedy: check its name, project and location; if it is gone, there is nothing to recover"
+    )]
+    NoMarks(Key),
     #[error("this request's id was used for a different request\n  remedy: send it with a new id")]
     IdReused,
     #[error(

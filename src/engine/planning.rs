@@ -39,9 +39,10 @@ impl Engine {
             plan.item_or(PlanItem::new(&resource, Action::Adopt, "")).action = Action::Adopt;
         }
         plan.add_setting_changes(current.as_ref(), &record, &graph);
-        if let Some(under_way) = current.filter(|old| old.phase.is_in_flight()) {
-            plan.add_what_is_under_way(&under_way, &record, &graph);
+        if let Some(under_way) = current.as_ref().filter(|old| old.phase.is_in_flight()) {
+            plan.add_what_is_under_way(under_way, &record, &graph);
         }
+        plan.add_review(current.as_ref(), &record, &graph);
         let only_lifts_protection = record.only_lifts_protection();
         record.apply();
         if let Some(expiry) =
@@ -130,7 +131,7 @@ impl Engine {
     }
 
     /// A plan with no items, and the checks' choices in the record.
-    async fn run_checks(&self, record: &mut Record) -> Plan {
+    pub(super) async fn run_checks(&self, record: &mut Record) -> Plan {
         let (mut plan, is_deploy) = (Plan::default(), !record.is_destroy());
         let stages = Vec::from_iter(
             Stage::iter().filter(|stage| is_deploy && definition(*stage).has(Duty::Check)),

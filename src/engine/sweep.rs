@@ -1,4 +1,4 @@
-//! Makes up for lost events and timers, minds expiries, and tries failed destroys again.
+//! Makes up for lost events and timers, minds expiries, tries failed destroys again, and looks for drift.
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
@@ -48,6 +48,7 @@ impl Engine {
                 .collect(),
         )
         .await;
+        self.watch_drift(&listing.deployments, last_start).await;
         woken
     }
 

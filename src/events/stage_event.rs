@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 use super::{Content, Delivery, PubsubMessage, SERVICE_SOURCE, event_type};
 use crate::clock::Time;
 use crate::ids::digest;
-use crate::record::{Key, Record, Stage, Uid};
+use crate::record::{Key, Record, ResourceId, Stage, Uid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter)]
 pub enum Milestone {
@@ -51,6 +51,8 @@ pub enum Milestone {
     DeploymentDestroyed,
     #[strum(to_string = "deployment.expiring")]
     DeploymentExpiring,
+    #[strum(to_string = "deployment.drifted")]
+    DeploymentDrifted,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +74,10 @@ pub struct About {
     /// Only on keelway.deployment.expiring.v1.
     #[schemars(with = "Option<String>")]
     pub expires_at: Option<Time>,
+    /// Only on keelway.deployment.drifted.v1, like `checkedAt`.
+    pub drifted: Option<Vec<ResourceId>>,
+    #[schemars(with = "Option<String>")]
+    pub checked_at: Option<Time>,
     /// Only on the copy of an event that a timer delivers.
     pub timer: Option<Timer>,
 }
@@ -88,7 +94,15 @@ impl StageEvent {
         let (key, uid) = (record.key(), record.uid.clone());
         Self {
             milestone,
-            about: About { key, uid, revision: record.revision(), expires_at: None, timer: None },
+            about: About {
+                key,
+                uid,
+                revision: record.revision(),
+                expires_at: None,
+                drifted: None,
+                checked_at: None,
+                timer: None,
+            },
         }
     }
 
@@ -99,8 +113,8 @@ impl StageEvent {
 
     /// The same for every repeat, so that followers can drop duplicates and equal timers merge.
     pub fn id(&self) -> String {
-        let About { uid, revision, timer, expires_at, .. } = &self.about;
-        digest(match (timer, expires_at) {
+        let About { uid, revision, timer, expires_at, checked_at, .. } = &self.about;
+        digest(match (timer, expires_at.or(*checked_at)) {
             (Some(Timer { stage, due }), _) => {
                 format!("{uid} {revision} {stage} {}", due.timestamp_millis())
             }

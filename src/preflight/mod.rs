@@ -1,5 +1,6 @@
 //! Read-only checks before anything billable. They also make the choices that a spec leaves open.
 
+mod budget;
 mod bundles;
 mod capacity;
 mod existing;
@@ -18,6 +19,7 @@ mod quota;
 mod ranges;
 mod ray;
 mod ray_defaults;
+mod rediscovery;
 mod reservations;
 mod secrets;
 mod secure_boot;
@@ -53,6 +55,9 @@ pub trait Checks: Send + Sync {
 
     /// The jobs that a destroy would stop now.
     async fn running(&self, record: &Record) -> Result<Vec<String>, Fault>;
+
+    /// Its choices, with those that the cloud shows to have been made otherwise.
+    async fn rediscover(&self, record: &Record) -> Result<Choices, Fault>;
 }
 
 #[async_trait]
@@ -92,6 +97,10 @@ impl Checks for Provider {
 
     async fn running(&self, record: &Record) -> Result<Vec<String>, Fault> {
         running::find(self, record).await
+    }
+
+    async fn rediscover(&self, record: &Record) -> Result<Choices, Fault> {
+        rediscovery::choices(&self.google, record).await
     }
 }
 
@@ -146,7 +155,9 @@ async fn check(provider: &Provider, record: &Record, report: &mut Report) {
         forked!(bundles::check, provider),
         forked!(secrets::check, google),
     ]);
-    let (others, named) = join!(others, forked!(names::check, provider));
+    let (others, named, priced) =
+        join!(others, forked!(names::check, provider), forked!(budget::check, provider));
     others.into_iter().for_each(|fork| drop(report.absorb(fork)));
     report.choices.names = report.absorb(named).names;
+    report.choices.prices = report.absorb(priced).prices;
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use super::{CapacityChoice, Locator, Meta, ResourceId};
+use super::{CapacityChoice, Locator, Meta, Prices, ResourceId};
 use crate::catalog::{self, NodeTraits, Tpus};
 use crate::spec::{Accelerator, Endpoint, NodePool, Taint, TaintEffect, Zone};
 
@@ -54,6 +54,8 @@ pub struct Choices {
     pub own_kueue: Option<String>,
     #[serde(skip_serializing_if = "Adopted::is_empty")]
     pub adopted: Adopted,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prices: Option<Prices>,
 }
 
 /// Where what was adopted departs from what Keelway would have built.

@@ -6,7 +6,7 @@ use keelway_clients::Api;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Edges, ResourceId};
+use super::{Amount, Edges, ResourceId, Usage};
 use crate::clock::Time;
 use crate::ids::json_digest;
 
@@ -89,6 +89,11 @@ pub struct Meta {
     pub hidden: bool,
     /// What Google charges for while it exists.
     pub bills: Option<String>,
+    /// The part of that which goes by the hour.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub usage: Vec<Usage>,
+    /// The part that goes by what is stored or sent.
+    pub by_use: Option<String>,
     /// Its share of a plan's totals: `nodes`, or an accelerator's model.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub amounts: BTreeMap<String, Amount>,
@@ -96,12 +101,6 @@ pub struct Meta {
     pub known_as: Option<String>,
     /// For what a user made. A request gives up only what existed when it was made.
     pub created_at: Option<Time>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Amount {
-    pub min: u64,
-    pub max: u64,
 }
 
 /// For a while after a call, what a read shows may not be the last word.

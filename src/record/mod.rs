@@ -3,11 +3,14 @@
 mod capacity;
 mod check;
 mod choices;
+mod cost;
+mod drift_check;
 mod edges;
 mod inventory;
 mod lifetime;
 mod migration;
 mod outputs;
+mod prices;
 mod progress;
 mod receipt;
 mod request;
@@ -16,6 +19,7 @@ mod revision;
 mod safeguards;
 mod status;
 mod summary;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,11 +32,14 @@ use crate::spec::{Name, ProjectId, Spec};
 pub use capacity::*;
 pub use check::*;
 pub use choices::*;
+pub use cost::*;
+pub use drift_check::*;
 pub use edges::*;
 pub use inventory::*;
 pub use lifetime::*;
 pub use migration::OpenError;
 pub use outputs::*;
+pub use prices::*;
 pub use progress::*;
 pub use receipt::*;
 pub use request::*;
@@ -41,6 +48,7 @@ pub use revision::*;
 pub use safeguards::Safeguards;
 pub use status::Status;
 pub use summary::{FailedDestroy, Summary};
+pub use usage::*;
 
 /// Of the record's layout: its stages, and its fields outside the spec. A new spec field or kind does
 /// not raise it, since an older build refuses only the records that use one.
@@ -106,6 +114,9 @@ pub struct Record {
     pub uid: Uid,
     /// The store that holds it. New resources name it, so that others can find their record.
     pub place: String,
+    /// An id for each time that it was moved, by which an interrupted move knows that it arrived.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moves: Vec<String>,
     pub revisions: Revisions,
     pub safeguards: Safeguards,
     /// Of the current revision.
@@ -136,6 +147,8 @@ pub struct Record {
     pub left_billing: BTreeMap<ResourceId, BTreeSet<String>>,
     pub warnings: Vec<String>,
     pub outputs: Outputs,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drift: Option<DriftCheck>,
 }
 
 impl Record {
@@ -212,6 +225,22 @@ impl Record {
                 }
             }
         })
+    }
+
+    /// The applied revision reached ready, and no later one is under way.
+    pub fn stands_ready(&self) -> bool {
+        let outcome = self.revisions.applied().and_then(|applied| applied.outcome);
+        outcome == Some(RevisionOutcome::Ready) && !self.phase.is_in_flight()
+    }
+
+    /// Whether the latest request was for that plan of that spec. Some or all of it is then done.
+    pub fn was_asked_for(&self, spec: &Spec, again: &Consent) -> bool {
+        let Revision { intent, spec: asked, .. } = self.revisions.requested();
+        let is_same = |first: &Consent| {
+            (&first.expect_plan, &first.allow_replace, &first.allow_delete, first.adopt)
+                == (&again.expect_plan, &again.allow_replace, &again.allow_delete, again.adopt)
+        };
+        asked == spec && matches!(intent, Intent::Deploy { consent } if is_same(consent))
     }
 
     /// None for a destroy.

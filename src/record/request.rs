@@ -138,6 +138,9 @@ pub struct Consent {
     /// As `drift --repair`: it lifts no deletionProtection or `onDestroy: keep`, and removes IAM members that were added by hand.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub repair: bool,
+    /// Refuse unless the plan still has this `digest`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expect_plan: Option<String>,
 }
 
 impl Consent {

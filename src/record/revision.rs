@@ -9,8 +9,9 @@ use super::{Consent, Intent, Phase, RequestId};
 use crate::clock::Time;
 use crate::spec::Spec;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum RevisionOutcome {
     Ready,
     Destroyed,
@@ -100,6 +101,15 @@ impl Revisions {
     pub fn applied(&self) -> Option<&Revision> {
         let mut held = [&self.current].into_iter().chain(&self.ended);
         held.find(|revision| Some(revision.number) == self.applied)
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = &Revision> {
+        self.ended.iter().chain([&self.current]).chain(&self.waiting)
+    }
+
+    /// For the first revision of a recovered record.
+    pub fn renumber(&mut self, number: u64) {
+        self.current.number = number;
     }
 
     pub fn is_current_applied(&self) -> bool {

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Attempt, DestroyReceipt, Driver, ExpiryView, Failure, Key, Outputs, Phase, Record, ResourceId,
-    RevisionOutcome, Source, Stage, StageStatus, Uid,
+    Attempt, Cost, DestroyReceipt, DriftCheck, Driver, ExpiryView, Failure, Key, Outputs, Phase,
+    Record, ResourceId, RevisionOutcome, Source, Stage, StageStatus, Uid,
 };
 use crate::clock::Time;
 
@@ -39,6 +39,11 @@ pub struct Status<'a> {
     outputs: &'a Outputs,
     warnings: &'a [String],
     kept: Vec<&'a ResourceId>,
+    /// What bills now, kept data included, at the prices that the last deploy read.
+    cost: Cost,
+    /// The service's last look, since the last revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    drift: Option<&'a DriftCheck>,
     #[serde(skip_serializing_if = "Option::is_none")]
     expiry: Option<ExpiryView<'a>>,
     /// Only for a destroy.
@@ -116,6 +121,8 @@ impl Record {
             outputs: &self.outputs,
             warnings: &self.warnings,
             kept: self.kept().collect(),
+            cost: self.cost_now(),
+            drift: self.drift.as_ref(),
             expiry: self.expiry(),
             receipt: self.destroy_receipt(),
         }

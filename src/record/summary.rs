@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Class, Driver, Entry, IntakeObject, Key, Phase, Record, ResourceId, Retention, Revision,
+    Bounds, Class, Driver, Entry, IntakeObject, Key, Phase, Record, ResourceId, Retention, Revision,
 };
 use crate::clock::Time;
 
@@ -26,6 +26,20 @@ pub struct Summary {
     pub updated_at: Time,
     #[schemars(with = "Option<String>")]
     pub expires_at: Option<Time>,
+    /// What bills now. It is left out if no prices were read.
+    pub cost: Option<CostSummary>,
+    /// As of the service's last look.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_drifted: bool,
+    #[schemars(skip)]
+    pub most_hourly: Option<f64>,
+    /// When its deploy began, until that has passed preflight.
+    #[schemars(skip)]
+    pub in_preflight_since: Option<Time>,
+    /// Although its phase is another.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub stands_ready: bool,
     #[schemars(skip)]
     pub next_expiry_step: Option<Time>,
     /// Fingerprints of what it borrows, so that the owner does not delete those.
@@ -54,6 +68,14 @@ pub struct Summary {
     pub failed_destroy: Option<FailedDestroy>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CostSummary {
+    pub currency: String,
+    pub hourly: Bounds,
+    /// How many things bill that `hourly` leaves out.
+    pub unpriced: usize,
+}
+
 /// A destroy that failed for a cause that may pass.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailedDestroy {
@@ -75,6 +97,9 @@ impl Summary {
             has_all_borrows: false,
             kept_needs: BTreeSet::new(),
             failed_destroy: None,
+            most_hourly: None,
+            in_preflight_since: None,
+            stands_ready: false,
             ..self
         }
     }
@@ -112,7 +137,19 @@ impl Record {
         needs.map(|id| (project.clone(), id.clone())).collect()
     }
 
+    /// The most that an hour may cost with no further request. None if a part has no price.
+    pub fn most_hourly(&self) -> Option<f64> {
+        let (prices, cost) =
+            (self.choices.prices.as_ref().filter(|_| !self.is_destroy()), self.cost_now());
+        let now = cost.hourly.unwrap_or_default().max;
+        cost.missing().next().is_none().then(|| prices.map_or(now, |prices| prices.accepted.max(now)))
+    }
+
     pub fn summary(&self) -> Summary {
+        let cost = self.cost_now();
+        let unpriced = cost.unpriced.len();
+        let is_in_preflight =
+            self.phase == Phase::Deploying && !self.revisions.is_current_applied();
         let of_class = |class: Class| -> BTreeSet<String> {
             let entries = self.inventory.iter().filter(move |(_, entry)| entry.class == class);
             entries.map(|(id, entry)| entry.fingerprint(id)).collect()
@@ -128,6 +165,15 @@ impl Record {
             revision: self.revision(),
             updated_at: self.updated_at,
             expires_at: self.expiry().map(|expiry| expiry.at),
+            cost: (cost.currency.zip(cost.hourly)).map(|(currency, hourly)| CostSummary {
+                currency,
+                hourly,
+                unpriced,
+            }),
+            has_drifted: self.drift.iter().any(|check| check.drifted().next().is_some()),
+            most_hourly: self.most_hourly(),
+            in_preflight_since: is_in_preflight.then_some(self.started_at),
+            stands_ready: self.stands_ready() && self.phase != Phase::Ready,
             next_expiry_step: self.next_expiry_step(),
             borrows,
             has_all_borrows: named().all(|borrows| borrows.is_some()),

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::cloud::{Api, ClusterAt};
-use crate::record::Amount;
+use crate::record::{Amount, Usage};
 
 /// Each is a resource as IAM names it, and its verbs with spaces between them.
 pub type Permissions = &'static [(&'static str, &'static str)];
@@ -24,6 +24,8 @@ pub struct Declaration {
     pub references: Vec<Reference>,
     /// What Google charges for while it exists.
     pub bills: Option<String>,
+    pub usage: Vec<Usage>,
+    pub by_use: Option<String>,
     pub amounts: BTreeMap<String, Amount>,
 }
 
@@ -59,8 +61,8 @@ pub enum When {
 impl Declaration {
     /// There is no way to make one without saying where the resource is.
     pub fn of(api: Option<Api>, place: Reference) -> Self {
-        let (also_enables, checks, bills, amounts) = Default::default();
-        Self { api, also_enables, checks, references: vec![place], bills, amounts }
+        let (also_enables, checks, bills, usage, by_use, amounts) = Default::default();
+        Self { api, also_enables, checks, references: vec![place], bills, usage, by_use, amounts }
     }
 
     pub fn in_project(api: Api, project: &str) -> Self {
@@ -86,8 +88,15 @@ impl Declaration {
         self
     }
 
-    pub fn bills(self, what: impl Into<String>) -> Self {
-        Self { bills: Some(what.into()), ..self }
+    /// `what` is for people, and `usage` for the price.
+    pub fn bills(self, what: impl Into<String>, usage: Vec<Usage>) -> Self {
+        Self { bills: Some(what.into()), usage, ..self }
+    }
+
+    /// What goes by what is stored or sent, and so has no price for an hour.
+    pub fn bills_by_use(self, what: &str) -> Self {
+        let by_use = Some(what.to_owned());
+        Self { bills: self.bills.or(by_use.clone()), by_use, ..self }
     }
 }
 

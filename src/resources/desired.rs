@@ -68,6 +68,8 @@ impl Desired {
         let declaration = at.declare(config);
         if config.is_some() {
             desired.meta.bills.clone_from(&declaration.bills);
+            desired.meta.usage.clone_from(&declaration.usage);
+            desired.meta.by_use.clone_from(&declaration.by_use);
             desired.meta.amounts.clone_from(&declaration.amounts);
         }
         Self {

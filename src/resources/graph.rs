@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Desired;
-use crate::record::{Edge, ResourceId, Stage};
+use crate::record::{Edge, Meta, ResourceId, Stage};
 
 #[derive(Default)]
 pub struct Graph {
@@ -26,6 +26,15 @@ impl Graph {
 
     pub fn of_stage(&self, stage: Stage) -> impl Iterator<Item = &Arc<Desired>> {
         self.nodes.iter().filter(move |(own, _)| *own == stage).map(|(_, desired)| desired)
+    }
+
+    /// What the deployment pays for.
+    pub fn billed(&self) -> impl Iterator<Item = (&ResourceId, &Meta)> {
+        self.iter().map(|desired| (&desired.id, &desired.meta)).filter(|(_, it)| it.bills.is_some())
+    }
+
+    pub fn staged(&self) -> impl Iterator<Item = (Stage, &Desired)> {
+        self.nodes.iter().map(|(stage, desired)| (*stage, &**desired))
     }
 
     pub fn contains(&self, id: &ResourceId) -> bool {

@@ -9,6 +9,7 @@ use crate::cloud::{
     Access, Batches, ClusterAt, Fault, Google, Kube, Kubernetes, Policies, RateQuotas, RetryBudget,
     Target,
 };
+use crate::price::{Ceilings, PriceList};
 use crate::settings::{Environment, SettingError, Timing};
 use crate::store::{Records, Store};
 
@@ -19,7 +20,9 @@ pub struct Provider {
     pub bundles: Arc<Bundles>,
     pub quotas: Arc<RateQuotas>,
     pub(super) policies: Arc<Policies>,
-    pub(super) records: Records,
+    pub prices: Arc<PriceList>,
+    pub ceilings: Arc<Ceilings>,
+    pub records: Records,
     retries: Arc<RetryBudget>,
     pub(super) lookups: Batches<(), Result<Observed, Fault>>,
 }
@@ -36,6 +39,8 @@ impl Provider {
             kubernetes: Arc::new(Kubernetes::new(google.clone(), clock.clone(), env)),
             bundles: Arc::new(Bundles::new(store.clone(), env)?),
             quotas: Arc::new(RateQuotas::new(clock.clone(), timing.quota_window)),
+            prices: Arc::new(PriceList::new(google.clone(), clock.clone(), env)?),
+            ceilings: Arc::new(Ceilings::read(env)?),
             policies: Arc::default(),
             records: Records::new(store),
             retries: Arc::new(RetryBudget::new(clock, timing.poll)),

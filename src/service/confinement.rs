@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 use super::Service;
 use super::access::Projects;
 use crate::cloud::{Fault, FaultClass, OrAbsent, bucket_path, short_name};
-use crate::record::RequestBody;
+use crate::record::{Key, RequestBody};
 use crate::resources::Reference;
 use crate::spec::printable::field;
 use crate::spec::{ProjectId, Spec};
 use crate::stages::{Inputs, graph};
+use crate::store::StoreError;
 
 impl Service {
     /// Why the request may not be carried out. An error means that this could not be told yet.
@@ -25,6 +26,7 @@ impl Service {
         }
         let RequestBody::Deploy { spec, .. } = body else { return Ok(None) };
         let mut objections = self.objections_to_own_buckets(spec);
+        objections.extend(self.objection_to_state(spec).await?);
         if let Projects::Only(ids) = allowed {
             let mut buckets = BTreeSet::new();
             // Backwards, so that a bucket that is called existing is looked up as one.
@@ -66,10 +68,25 @@ impl Service {
         let taken = taken.map(|bucket| {
             format!("bucket {} is the service's own\n  remedy: name another", bucket.name)
         });
-        let elsewhere = spec.state.iter().filter(|state| state.trim_end_matches('/') != place).map(|_| {
-            format!("this service keeps its records in {place}\n  remedy: leave `state` out of the spec")
+        taken.collect()
+    }
+
+    /// A deployment that was moved here may go on naming the store that it came from.
+    async fn objection_to_state(&self, spec: &Spec) -> Result<Option<String>, Fault> {
+        let (records, place) = (&self.engine.records, self.engine.records.place());
+        if spec.state.as_ref().is_none_or(|state| state.trim_end_matches('/') == place) {
+            return Ok(None);
+        }
+        let record = match records.get(&Key::of(spec)).await {
+            Err(StoreError::Unreadable { .. }) => None,
+            read => read.map_err(|error| Fault::caused_by(FaultClass::Transient, &error))?,
+        };
+        let was_moved = record.is_some_and(|record| {
+            record.revisions.held().any(|revision| revision.spec.state == spec.state)
         });
-        taken.chain(elsewhere).collect()
+        Ok((!was_moved).then(|| {
+            format!("this service keeps its records in {place}\n  remedy: leave `state` out of the spec")
+        }))
     }
 
     /// `None` for one that will be made, in the spec's own project.

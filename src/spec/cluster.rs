@@ -42,6 +42,8 @@ pub struct Cluster {
     pub autoscaling_profile: Option<AutoscalingProfile>,
     /// gke-security-groups@DOMAIN, with the teams' groups in it. Without it, `group:` members get no rights in the cluster.
     pub security_group: Option<String>,
+    /// GKE labels the bill by namespace, and so by team. Default: on.
+    pub cost_allocation: Option<bool>,
     pub addons: Addons,
 }
 
@@ -65,6 +67,7 @@ impl Default for Cluster {
             maintenance_start: None,
             autoscaling_profile: None,
             security_group: None,
+            cost_allocation: None,
             addons: Addons::default(),
         }
     }

@@ -51,6 +51,7 @@ impl Checker<'_> {
             (Some("object" | "array"), other) => Err(wrong_kind(schema, other)),
             (Some("boolean"), Data::Scalar { text, .. }) => boolean(text),
             (Some("integer"), Data::Scalar { text, .. }) => integer(schema, form, text),
+            (Some("number"), Data::Scalar { text, .. }) => number(schema, text),
             (_, Data::Scalar { text, .. }) if choices.is_empty() => self.string(form, text),
             (_, Data::Scalar { text, .. }) => choice(schema, &choices, text),
             (_, other) => Err(wrong_kind(schema, other)),
@@ -199,6 +200,16 @@ fn integer(schema: Schema, form: Schema, text: &str) -> Result<Value, Misfit> {
     Err((cause, format!("write {}", expectation(schema))))
 }
 
+fn number(schema: Schema, text: &str) -> Result<Value, Misfit> {
+    match text.trim().parse::<f64>() {
+        Ok(number) if number.is_finite() && number >= 0.0 => Ok(number.into()),
+        _ => Err((
+            format!("{} is not an amount", quote(text)),
+            format!("write {}", expectation(schema)),
+        )),
+    }
+}
+
 fn choice(schema: Schema, choices: &[&'static str], text: &str) -> Result<Value, Misfit> {
     let folded = fold(text);
     if let Some(choice) = choices.iter().find(|choice| fold(choice) == folded) {
@@ -239,6 +250,9 @@ fn expectation(schema: Schema) -> String {
             let (least, most) = bounds(schema);
             format!("a whole number from {least} to {most}")
         }
+        (Some("number"), _) => {
+            "a number such as 1500 or 12.5, with no sign, unit or comma".to_owned()
+        }
         (Some("array"), _) => "a list, as `[a, b]` or as lines that start with `- `".to_owned(),
         (Some("object"), _) if keys(schema).next().is_none() => "`key: value` pairs".to_owned(),
         (Some("object"), _) => {
@@ -256,7 +270,7 @@ fn expectation(schema: Schema) -> String {
 fn stand_in(schema: Schema) -> Value {
     let schema = resolve(schema);
     match schema["type"].as_str() {
-        Some("integer") => bounds(schema).0.into(),
+        Some("integer" | "number") => bounds(schema).0.into(),
         Some("array") => Value::Array(Vec::new()),
         Some("object") => {
             let required = list(&schema["required"]).iter().filter_map(Value::as_str);

@@ -1,4 +1,4 @@
-//! The problems found in one file so far.
+//! The problems found so far in one file, or in those that are merged.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use super::{Position, Problem, Problems, path};
 
 #[derive(Default)]
 pub struct Findings {
-    file: String,
+    files: Vec<String>,
     problems: Problems,
     places: BTreeMap<String, Position>,
     /// Paths whose value was unusable, and is a stand-in or a default in the typed spec.
@@ -16,8 +16,8 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub fn new(file: &str) -> Self {
-        Self { file: file.to_owned(), ..Self::default() }
+    pub fn new<'a>(files: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { files: files.into_iter().map(str::to_owned).collect(), ..Self::default() }
     }
 
     pub fn place(&mut self, path: &str, at: Position) {
@@ -30,7 +30,8 @@ impl Findings {
         if !self.is_set_aside(path) {
             let at =
                 path::ancestors(path).chain([""]).find_map(|ancestor| self.places.get(ancestor));
-            self.problems.push(Problem::new(&self.file, at.copied(), path, cause, remedy));
+            let file = self.files.get(at.map_or(0, |at| at.file)).map_or("", String::as_str);
+            self.problems.push(Problem::new(file, at.copied(), path, cause, remedy));
         }
     }
 
@@ -62,6 +63,7 @@ impl Findings {
     }
 
     pub fn into_problems(self) -> Vec<Problem> {
-        self.problems.sorted_by(|problem| (problem.line, problem.column))
+        let place = |problem: &Problem| self.files.iter().position(|file| *file == problem.file);
+        self.problems.sorted_by(|problem| (place(problem), problem.line, problem.column))
     }
 }

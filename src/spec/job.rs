@@ -82,7 +82,7 @@ impl JobFile {
             let remedy = "a job file is YAML or JSON, such as `command: [python, train.py]`";
             return Err(vec![Problem::new(file, None, "", "the file is empty", remedy)]);
         };
-        let mut findings = Findings::new(file);
+        let mut findings = Findings::new([file]);
         match conform(&SCHEMA, &root, &mut findings).map(serde_json::from_value) {
             Some(Ok(job)) if findings.is_empty() => return Ok(job),
             Some(Err(error)) => findings.report("", error.to_string(), "see docs/jobs.md"),

@@ -1,6 +1,8 @@
 //! What a user asks for. Doc comments on these types become the JSON Schema's descriptions.
 
+mod budget;
 mod capacity;
+mod changes;
 mod cluster;
 mod conform;
 mod expiry;
@@ -10,6 +12,7 @@ mod iap;
 mod job;
 mod network;
 mod nodes;
+mod overlay;
 pub(crate) mod path;
 mod pools;
 mod print;
@@ -37,7 +40,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use budget::Budget;
 pub use capacity::*;
+pub use changes::SpecChange;
 pub use cluster::*;
 pub use expiry::*;
 pub use iap::*;
@@ -49,7 +54,7 @@ pub use print::{to_short_yaml, to_yaml};
 pub use problem::Problem;
 pub(crate) use problem::{Position, Problems};
 pub use ray::*;
-pub use read::parse;
+pub use read::{parse, parse_layers};
 pub use scalars::*;
 pub use schema::schema;
 pub use security::*;
@@ -112,6 +117,7 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
     pub teams: Vec<Team>,
+    pub budget: Option<Budget>,
     pub expiry: Option<Expiry>,
     /// While true, destroy is refused and nothing expires.
     #[serde(default)]

@@ -24,6 +24,8 @@ pub struct Problem {
 /// A place in a file, counted from 1 in characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Position {
+    /// Among those that are merged, from 0.
+    pub file: usize,
     pub line: usize,
     pub column: usize,
 }
@@ -101,7 +103,7 @@ mod tests {
 
     #[test]
     fn shows_only_what_is_known() {
-        let at = Some(Position { line: 3, column: 7 });
+        let at = Some(Position { file: 0, line: 3, column: 7 });
         let placed = Problem::new("a.yaml", at, "name", "bad", "mend it");
         assert_eq!(placed.to_string(), "a.yaml:3:7: name: bad\n  remedy: mend it");
         let whole = Problem::new("a.yaml", None, "", "bad", "mend it");

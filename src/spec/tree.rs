@@ -61,7 +61,7 @@ pub fn read(file: &str, text: &str) -> Result<Option<Node>, Box<Problem>> {
 }
 
 fn position(marker: &Marker) -> Position {
-    Position { line: marker.line().max(1), column: marker.col() + 1 }
+    Position { file: 0, line: marker.line().max(1), column: marker.col() + 1 }
 }
 
 fn syntax(file: &str, text: &str, error: &ScanError) -> Box<Problem> {

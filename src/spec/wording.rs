@@ -48,6 +48,11 @@ pub fn comma_list(items: impl IntoIterator<Item = impl ToString>) -> String {
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }
 
+/// In hundredths, or in more detail if it would otherwise read as nothing.
+pub fn money(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("{amount:.4}") } else { format!("{amount:.2}") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

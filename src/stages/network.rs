@@ -7,6 +7,7 @@ use super::names::Subject;
 use super::parts::iap;
 use super::{Definition, Inputs};
 use crate::events::Milestone;
+use crate::record::Amount;
 use crate::record::{Edge, ResourceId};
 use crate::resources::google::address::{Address, AddressConfig};
 use crate::resources::google::firewall::{Firewall, FirewallConfig};
@@ -15,6 +16,7 @@ use crate::resources::google::network::{Network, NetworkConfig};
 use crate::resources::google::peering::Peering;
 use crate::resources::google::subnet::SubnetConfig;
 use crate::resources::{Desired, Kind, SECURITY_ADMIN, When};
+use crate::spec::NodePool;
 use crate::spec::{self, Routing};
 
 pub const STAGE: Definition =
@@ -33,7 +35,12 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
         (false, false) => own_network(inputs),
     };
     if spec.makes_nat() && !spec.cluster.existing {
-        let config = NatConfig { network: network.name.clone() };
+        let add = |sum: Amount, pool: NodePool| Amount {
+            min: sum.min + u64::from(pool.nodes.min()),
+            max: sum.max + u64::from(pool.nodes.max()),
+        };
+        let nodes = super::node_pools::asked_pools(inputs).into_iter().fold(Amount::default(), add);
+        let config = NatConfig { network: network.name.clone(), nodes };
         desired.push(Desired::owned(&nat(inputs), &config).needs([network.id()]));
     }
     for (name, iap) in spec.published() {

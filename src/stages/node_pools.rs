@@ -85,6 +85,7 @@ pub fn pool_config(inputs: &Inputs, pool: NodePool) -> PoolConfig {
     let stated = inputs.spec.node_pools.iter().find(|stated| stated.name == pool.name);
     PoolConfig {
         capacities: stated.map(|stated| stated.capacity.clone()).unwrap_or_default(),
+        machine: inputs.choices.machines.get(&pool.machine_type).copied(),
         is_implied: stated.is_none(),
         dropped_labels: set_labels.filter(|key| !pool.labels.contains_key(*key)).cloned().collect(),
         zones: inputs.choices.zones.get(&*pool.name).cloned().unwrap_or_default(),

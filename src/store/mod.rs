@@ -5,9 +5,14 @@ mod folder;
 #[cfg(test)]
 mod formats;
 mod gcs;
+mod history;
 mod pointer;
 mod receipts;
 mod records;
+mod replacement;
+mod transfer;
+
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -18,6 +23,7 @@ pub use default::{DefaultStore, Preparation, refuse_if_moved};
 pub use folder::Folder;
 pub use gcs::Gcs;
 pub use records::{Listing, Records, Stored};
+pub use transfer::Transfer;
 
 /// One version of an object. Generations are unique but not ordered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,4 +109,17 @@ pub trait Store: Send + Sync {
             result => result,
         }
     }
+}
+
+/// For objects that never change.
+async fn copy_folder(from: &dyn Store, to: &dyn Store, folder: &str) -> Result<(), StoreError> {
+    let there = BTreeSet::from_iter(to.list(folder).await?.into_iter().map(|object| object.name));
+    for listed in from.list(folder).await? {
+        if !there.contains(&listed.name)
+            && let Some(object) = from.read(&listed.name).await?
+        {
+            to.write_once(&listed.name, object.bytes).await?;
+        }
+    }
+    Ok(())
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::pointer::moved_to;
+use super::pointer::Pointer;
 use super::{Generation, Listed, Store, StoreError};
 use crate::clock::Time;
 use crate::ids::digest;
 use crate::record::{Key, OpenError, Receipt, Record, Rejection, RequestId, Revision, Summary};
 use crate::spec::ProjectId;
+use crate::spec::printable::shell_flag;
 
 const RECEIPTS_FOR_AN_ID: usize = 50;
 const REJECTIONS: &str = "rejections.json";
@@ -122,7 +123,9 @@ impl Records {
     }
 
     async fn has_moved(&self, name: &str) -> Result<bool, StoreError> {
-        Ok(self.store.read(name).await?.is_some_and(|object| moved_to(&object.bytes).is_some()))
+        let pointer = self.store.read(name).await?.and_then(|object| Pointer::read(&object.bytes));
+        // One that is on its way is listed nowhere else, and it bills.
+        Ok(pointer.is_some_and(|pointer| pointer.leaving.is_none()))
     }
 
     /// From names alone, so that it includes records that cannot be read.
@@ -212,11 +215,7 @@ impl Records {
     async fn load_named(&self, name: &str) -> Result<Option<Stored>, StoreError> {
         let Some(object) = self.store.read(name).await? else { return Ok(None) };
         let record = Record::open(&object.bytes).map_err(|error| match error {
-            _ if let Some(place) = moved_to(&object.bytes) => StoreError::Unreadable {
-                place: self.store.address(name),
-                reason: format!("the record has moved to {place}"),
-                remedy: "leave out --state and KEELWAY_STATE".to_owned(),
-            },
+            _ if let Some(pointer) = Pointer::read(&object.bytes) => self.moved(name, &pointer),
             OpenError::Newer(_) | OpenError::Unknown(_) => StoreError::Unreadable {
                 place: self.store.address(name),
                 reason: error.to_string(),
@@ -231,11 +230,24 @@ impl Records {
         Ok(Some(Stored { record, generation: object.generation }))
     }
 
-    fn damaged(&self, name: &str, error: &impl std::fmt::Display) -> StoreError {
+    fn moved(&self, name: &str, Pointer { moved_to, moves, leaving, .. }: &Pointer) -> StoreError {
+        let (tense, remedy) = match leaving {
+            Some(_) => (
+                "is being",
+                format!("run `keelway move` again, with{}", shell_flag("to", moved_to)),
+            ),
+            None if moves.is_empty() => ("has", "leave out --state and KEELWAY_STATE".to_owned()),
+            None => ("has", format!("use{}", shell_flag("state", moved_to))),
+        };
+        let reason = format!("the record {tense} moved to {moved_to}");
+        StoreError::Unreadable { place: self.store.address(name), reason, remedy }
+    }
+
+    pub(super) fn damaged(&self, name: &str, error: &impl std::fmt::Display) -> StoreError {
         StoreError::Unreadable {
             place: self.store.address(name),
             reason: format!("it is damaged: {error}"),
-            remedy: "restore an earlier version of it; it was left as it is".to_owned(),
+            remedy: "restore an earlier version of it, or use `keelway recover` on a record; it was left as it is".to_owned(),
         }
     }
 }

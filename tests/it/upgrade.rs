@@ -87,7 +87,8 @@ fn each_is_planned_changed_and_destroyed_with_nothing_replaced() {
             "config-map/",
             "cluster-role",
         ];
-        let edited = ["spec/refused", "team/", "kueue/", "flavor/", "cluster-queue/", "ray/"];
+        let edited =
+            ["spec/refused", "cluster/", "team/", "kueue/", "flavor/", "cluster-queue/", "ray/"];
         let is_among = |line: &str, action, kinds: &[&str]| {
             kinds.iter().any(|kind| line.starts_with(&format!("{action} {kind}")))
         };

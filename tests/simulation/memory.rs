@@ -309,6 +309,10 @@ impl Checks for Memory {
         Ok(found)
     }
 
+    async fn rediscover(&self, record: &Record) -> Result<crate::record::Choices, Fault> {
+        Ok(record.choices.clone())
+    }
+
     async fn running(&self, _: &Record) -> Result<Vec<String>, Fault> {
         let contents = self.contents();
         let outage =

@@ -11,6 +11,7 @@ mod memory;
 mod seams;
 mod seeds;
 mod specs;
+mod transfers;
 #[cfg(feature = "sandbox")]
 mod wire;
 mod witness;

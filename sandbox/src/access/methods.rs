@@ -47,6 +47,8 @@ serviceusage operations serviceusage.operations";
 /// name. After `if` comes text that the request's body must hold.
 const OTHERS: &str = r#"artifactregistry GET operations/* artifactregistry.repositories.get
 cloudbilling GET billingInfo resourcemanager.projects.get
+cloudbilling GET billingAccounts/* billing.accounts.get
+cloudbilling GET skus
 cloudquotas GET quotaInfos/* cloudquotas.quotas.get
 cloudresourcemanager GET projects/* resourcemanager.projects.get
 cloudresourcemanager POST *:getEffectiveOrgPolicy orgpolicy.policy.get

@@ -1,5 +1,6 @@
 //! Google's APIs, one module each, and the way from a request to its handler.
 
+pub mod billing;
 pub mod compute;
 pub mod container;
 pub mod credentials;
@@ -41,7 +42,7 @@ const STORAGE: Api = Api { name: "storage", routes: storage::ROUTES };
 /// Several APIs have the same paths, so each is served under `/NAME`.
 const PREFIXED: &[Api] = &[
     Api { name: "artifactregistry", routes: registry::ROUTES },
-    Api { name: "cloudbilling", routes: projects::BILLING_ROUTES },
+    Api { name: "cloudbilling", routes: billing::ROUTES },
     Api { name: "cloudquotas", routes: quotas::ROUTES },
     Api { name: "cloudresourcemanager", routes: projects::ROUTES },
     Api { name: "cloudtasks", routes: tasks::ROUTES },

@@ -1,4 +1,4 @@
-//! Resource Manager and Billing. Any project id exists, with billing on and no organisation policy.
+//! Resource Manager. Any project id exists, with no organisation policy.
 
 use std::collections::BTreeMap;
 
@@ -20,8 +20,6 @@ pub const ROUTES: &[Route] = &[
     Route::new("POST /v3/projects/*:getIamPolicy", get_policy),
     Route::new("POST /v3/projects/*:setIamPolicy", set_policy),
 ];
-
-pub const BILLING_ROUTES: &[Route] = &[Route::new("GET /v1/projects/*/billingInfo", billing_info)];
 
 /// The caller, who owns every project.
 pub const OWNER: &str = "user:rehearsal@example.com";
@@ -80,20 +78,6 @@ fn get(_: &mut World, call: &mut Call) -> Result<Reply> {
         "projectId": id,
         "displayName": id,
         "state": "ACTIVE",
-    }))
-}
-
-fn billing_info(world: &mut World, call: &mut Call) -> Result<Reply> {
-    let [id] = call.params();
-    let set = world.faults.read(|fault| match fault {
-        Fault::Billing(enabled) => Some(*enabled),
-        _ => None,
-    });
-    reply(json!({
-        "name": format!("projects/{id}/billingInfo"),
-        "projectId": id,
-        "billingAccountName": "billingAccounts/000000-5A4DB0-000000",
-        "billingEnabled": set.unwrap_or(true),
     }))
 }
 

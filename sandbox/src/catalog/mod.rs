@@ -5,4 +5,5 @@ pub mod machines;
 pub mod metrics;
 pub mod roles;
 pub mod services;
+pub mod skus;
 pub mod versions;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::{self, container::ConditionCode};
-use crate::catalog::{locations, machines, metrics};
+use crate::catalog::{locations, machines, metrics, skus};
 use crate::wire::{ApiError, Result, parse_json, require};
 
 const FORMS: &str = "Post one of: \
@@ -18,6 +18,8 @@ const FORMS: &str = "Post one of: \
     {quota: {region, metric, limit}}; \
     {deny: PERMISSION}; \
     {billing: false}; \
+    {currency: CODE}; \
+    {price: {description, usd}}; \
     {orgPolicy: {constraint, allow?, enforced?}}; \
     {busy: {cluster, seconds}}; \
     {poolOperations: N}; \
@@ -56,6 +58,12 @@ pub enum Fault {
     },
     Deny(String),
     Billing(bool),
+    /// That of the billing account.
+    Currency(String),
+    Price {
+        description: Pattern,
+        usd: f64,
+    },
     OrgPolicy {
         constraint: String,
         #[serde(default)]
@@ -87,6 +95,18 @@ pub enum Fault {
     AutoUpgrade {
         cluster: String,
     },
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> std::result::Result<Self, regex::Error> {
+        Regex::new(&text).map(Self)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -208,6 +228,16 @@ fn check(fault: &Fault) -> Result<()> {
                 known.contains(metric.as_str()),
                 "The metric {metric:?} is not one of {known:?}"
             );
+        }
+        Fault::Currency(code) => {
+            let rate = api::billing::exchange_rate(code);
+            require!(rate.is_some(), "The sandbox has no currency {code:?}");
+        }
+        Fault::Price { description, usd } => {
+            require!((0.0..=1e6).contains(usd), "The price must be from 0 to a million");
+            let mut all = skus::SERVICES.into_iter().flat_map(skus::of_service);
+            let is_it = all.any(|sku| description.0.is_match(&sku.description));
+            require!(is_it, "No SKU of the sample catalogue has such a description");
         }
         Fault::Deny(permission) => {
             require!(

@@ -1,6 +1,8 @@
 //! Plans, records and progress as text for people.
 
+mod cost;
 mod jobs;
+mod markdown;
 mod outcome;
 mod plan;
 mod problem;
@@ -8,14 +10,16 @@ mod progress;
 mod store;
 mod table;
 
+pub use self::table::table;
 use super::colour::style;
 use crate::clock::{Time, between, in_brief, to_the_minute};
 use crate::record::{Record, Stage, StageRecord, StageStatus, Summary};
 use crate::spec::printable::one_line;
 pub use crate::spec::wording::count;
 pub use jobs::{job_state, jobs, update};
+pub use markdown::markdown;
 pub use outcome::{left_behind, outcome};
-pub use plan::{drift, plan};
+pub use plan::{differences, drift, plan};
 pub use problem::problem;
 pub use progress::Progress;
 pub use store::at_stake;
@@ -62,7 +66,16 @@ pub fn stages(record: &Record, now: Time) -> String {
 pub fn list(deployments: &[Summary]) -> String {
     let row = |summary: &Summary| {
         let updated = to_the_minute(summary.updated_at);
-        let (phase, driver) = (summary.phase.to_string(), summary.driver.to_string());
+        let drifted = if summary.has_drifted { ", drifted" } else { "" };
+        let (phase, driver) = (format!("{}{drifted}", summary.phase), summary.driver.to_string());
+        let hourly = summary.cost.as_ref().map_or("unknown".to_owned(), |it| {
+            let more = if it.unpriced > 0 {
+                format!(" + {} unpriced", it.unpriced)
+            } else {
+                String::new()
+            };
+            format!("{} {}{more}", cost::bounds(it.hourly), it.currency)
+        });
         [
             summary.key.to_string(),
             summary.location.clone(),
@@ -70,10 +83,11 @@ pub fn list(deployments: &[Summary]) -> String {
             summary.revision.to_string(),
             driver,
             updated,
+            hourly,
         ]
     };
     table::table(
-        ["DEPLOYMENT", "LOCATION", "PHASE", "REVISION", "DRIVER", "UPDATED"],
+        ["DEPLOYMENT", "LOCATION", "PHASE", "REVISION", "DRIVER", "UPDATED", "AN HOUR"],
         deployments.iter().map(row),
     )
 }

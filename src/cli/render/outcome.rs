@@ -1,7 +1,7 @@
 //! How a revision ended, and what to do next.
 
 use crate::cli::colour::style;
-use crate::clock::{between, in_brief};
+use crate::clock::{between, in_brief, to_the_minute};
 use crate::record::{
     Class, DestroyReceipt, Driver, Phase, Record, ResourceId, Retention, RevisionOutcome,
 };
@@ -22,6 +22,9 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
             format!("{}\nTo move it: keelway extend {key} 24h{flags}", field(expiry))
         }),
     );
+    lines.extend(drift(record, flags));
+    let billing = super::cost::billing_now(&record.cost_now(), rehearsal);
+    lines.extend(billing.clone().filter(|_| !record.is_destroy()));
     match record.phase {
         Phase::Ready => {
             lines.push(format!("{key} is {} (revision {}, in {took}).", style("ready").green(), record.revision()));
@@ -58,6 +61,7 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
             .filter(|_| !record.phase.is_in_flight())
             .map(|destroyed| receipt(&destroyed)),
     );
+    lines.extend(billing.filter(|_| record.is_destroy()));
     let kept: Vec<String> = record.kept().map(ToString::to_string).collect();
     if !kept.is_empty() && !record.phase.is_in_flight() {
         lines.push(format!("\nKept: {}", kept.join(", ")));
@@ -77,6 +81,20 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
         }
     }
     lines.join("\n")
+}
+
+fn drift(record: &Record, flags: &str) -> Option<String> {
+    let check = record.drift.as_ref()?;
+    let found = Vec::from_iter(check.found.iter().map(|(id, state)| format!("{id} is {state}")));
+    let when = to_the_minute(check.checked_at);
+    Some(match &found[..] {
+        [] => format!("No drift was found at {when}."),
+        found => format!(
+            "Drift at {when}: {}.\nTo see it: keelway drift {}{flags}",
+            one_line(found.join(", ")),
+            record.key()
+        ),
+    })
 }
 
 /// A pool that has run out of choices lists them in its failure instead.

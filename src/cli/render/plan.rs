@@ -2,75 +2,143 @@
 
 use std::collections::BTreeMap;
 
-use super::count;
 use super::store::preparation;
+use super::{cost, count};
 use crate::cli::colour::style;
-use crate::engine::{Action, Drift, Plan, Total};
+use crate::cli::output::Output;
+use crate::engine::{Action, Drift, Plan, PlanItem, Total};
 use crate::preflight::Interruption;
 use crate::record::{Amount, Check, CheckResult, Failure, Key};
 use crate::resources::{Change, Impact};
+use crate::spec::SpecChange;
 use crate::spec::printable::field;
 use crate::store::Preparation;
 
 const LONGEST_CHANGE: usize = 240;
 
+/// A plan of no more items is shown whole.
+const MOST_UNFOLDED: usize = 8;
+
 /// `problems` are those that stop the command at hand.
-pub fn plan(key: &Key, plan: &Plan, state: Option<&Preparation>, problems: &[Failure]) -> String {
+pub fn plan(
+    key: &Key,
+    plan: &Plan,
+    state: Option<&Preparation>,
+    problems: &[Failure],
+    out: Output,
+) -> String {
     let mut lines = Vec::new();
     if !plan.items.is_empty() {
         lines.push(format!("Plan for {key}:"));
-    }
-    let mut totals: BTreeMap<Action, usize> = BTreeMap::new();
-    for item in &plan.items {
-        *totals.entry(item.action).or_default() += 1;
-        let action = style(format!("{:<8}", item.action));
-        let action = match item.action {
-            Action::Create | Action::Adopt => action.green(),
-            Action::Replace | Action::Delete => action.red(),
-            Action::Update | Action::Release | Action::Keep | Action::Unknown => action.yellow(),
-        };
-        let summary = Some(&item.summary)
-            .filter(|summary| !summary.is_empty())
-            .map(|summary| format!("  ({summary})"));
-        lines.push(format!(
-            "  {action} {}{}",
-            item.resource,
-            style(summary.unwrap_or_default()).dim()
-        ));
-        lines.extend(item.changes.iter().map(change));
-    }
-    let total = |(action, number): (&Action, &usize)| match action {
-        Action::Unknown => format!("{number} that could not be read"),
-        action => format!("{number} to {action}"),
-    };
-    if !totals.is_empty() {
-        lines.push(format!("{}.", totals.iter().map(total).collect::<Vec<_>>().join(", ")));
     } else if problems.is_empty() {
         lines.push(format!("No changes for {key}."));
     }
-    if !plan.totals.is_empty() && !plan.items.is_empty() {
-        let sizes: Vec<String> = plan.totals.iter().map(size).collect();
-        lines.push(format!("Totals: {}.", sizes.join("; ")));
-        lines.extend(plan.notes.iter().map(|note| format!("{note}.")));
+    // A plan that could not reach the project knows nothing of that.
+    if !plan.digest.is_empty() {
+        let price = cost::of_plan(&plan.cost, out.rehearsal);
+        let is_whole = !plan.items.is_empty() || !problems.is_empty() || out.verbose;
+        lines.extend(price.into_iter().take(if is_whole { usize::MAX } else { 1 }));
     }
-    lines.extend(state.into_iter().flat_map(preparation));
-    for Interruption { what, cause, pods, .. } in &plan.interruptions {
-        lines.push(format!("{} {what}, because of {cause}", style("interrupts:").red()));
-        lines.extend(pods.iter().map(|pod| format!("              pod {pod}")));
-    }
-    if problems.is_empty() && !plan.unconsented.is_empty() {
-        lines.push("Stopping running work takes a yes on a terminal, or --allow-interrupt.".into());
-    }
-    lines.extend(checks(&plan.checks));
-    lines.extend(
-        plan.warnings.iter().map(|warning| format!("{} {warning}", style("warning:").yellow())),
-    );
-    let mut lines: Vec<String> = lines.iter().map(field).collect();
+    lines.extend(changes(plan, out));
+    lines.extend(state.into_iter().flat_map(preparation).map(field));
+    lines.extend(findings(plan, problems.is_empty()));
     lines.extend(problems.iter().map(|problem| format!("{} {problem}", style("problem:").red())));
     if !problems.is_empty() {
         lines.push(format!("{}; nothing was changed.", count(problems.len(), "problem")));
     }
     lines.join("\n")
+}
+
+/// Without the price and the checks.
+pub fn differences(plan: &Plan, out: Output) -> String {
+    let problems =
+        plan.problems.iter().map(|problem| format!("{} {problem}", style("problem:").red()));
+    Vec::from_iter(changes(plan, out).into_iter().chain(problems)).join("\n")
+}
+
+/// First what is lost or stopped, then the edit, then the rest by stage.
+pub fn changes(plan: &Plan, out: Output) -> Vec<String> {
+    let folds = !out.verbose && plan.items.len() > MOST_UNFOLDED;
+    let (lost, rest): (Vec<&PlanItem>, Vec<&PlanItem>) =
+        plan.items.iter().partition(|item| matches!(item.action, Action::Delete | Action::Replace));
+    let mut lines = section("Deleted or replaced", &lost, false);
+    for Interruption { what, cause, pods, .. } in &plan.interruptions {
+        lines.push(format!("{} {what}, because of {cause}", style("interrupts:").red()));
+        lines.extend(pods.iter().map(|pod| format!("              pod {pod}")));
+    }
+    if !plan.spec_changes.is_empty() {
+        lines.push("In the spec:".to_owned());
+        let line = |change: &SpecChange| {
+            format!("  {}", console::truncate_str(&change.to_string(), LONGEST_CHANGE, "..."))
+        };
+        lines.extend(plan.spec_changes.iter().map(line));
+    }
+    let mut by_stage: BTreeMap<_, Vec<&PlanItem>> = BTreeMap::new();
+    rest.into_iter().for_each(|item| by_stage.entry(item.stage).or_default().push(item));
+    for (stage, items) in by_stage {
+        let title = stage.map_or("Other".to_owned(), |stage| format!("Stage {stage}"));
+        lines.extend(section(&title, &items, folds));
+    }
+    lines.extend(tally(plan));
+    if !plan.totals.is_empty() && !plan.items.is_empty() {
+        let sizes: Vec<String> = plan.totals.iter().map(size).collect();
+        lines.push(format!("Totals: {}.", sizes.join("; ")));
+        lines.extend(plan.notes.iter().map(|note| format!("{note}.")));
+    }
+    lines.iter().map(field).collect()
+}
+
+fn section(title: &str, items: &[&PlanItem], folds: bool) -> Vec<String> {
+    let folds = folds && items.iter().filter(|item| item.is_plumbing).count() > 1;
+    let (folded, shown): (Vec<&PlanItem>, Vec<&PlanItem>) =
+        items.iter().partition(|item| folds && item.is_plumbing);
+    let mut lines = Vec::from_iter((!items.is_empty()).then(|| format!("{title}:")));
+    for item in shown {
+        let summary = Some(&item.summary).filter(|summary| !summary.is_empty());
+        let summary = style(summary.map(|summary| format!("  ({summary})")).unwrap_or_default());
+        lines.push(format!("  {} {}{}", action(item.action), item.resource, summary.dim()));
+        lines.extend(item.changes.iter().map(change));
+    }
+    let mut kinds: BTreeMap<String, usize> = BTreeMap::new();
+    for id in folded.iter().map(|item| item.resource.to_string()) {
+        *kinds.entry(id.split('/').next().unwrap_or_default().to_owned()).or_default() += 1;
+    }
+    let kinds = Vec::from_iter(kinds.iter().map(|(kind, number)| format!("{number} x {kind}")));
+    if !kinds.is_empty() {
+        lines.push(format!("  {} {}", action(Action::Create), style(kinds.join(", ")).dim()));
+    }
+    lines
+}
+
+fn action(action: Action) -> String {
+    let word = style(format!("{action:<8}"));
+    match action {
+        Action::Create | Action::Adopt => word.green(),
+        Action::Replace | Action::Delete => word.red(),
+        Action::Update | Action::Release | Action::Keep | Action::Unknown => word.yellow(),
+    }
+}
+
+/// None if nothing changes.
+pub fn tally(plan: &Plan) -> Option<String> {
+    let mut totals: BTreeMap<Action, usize> = BTreeMap::new();
+    plan.items.iter().for_each(|item| *totals.entry(item.action).or_default() += 1);
+    let total = |(action, number): (&Action, &usize)| match action {
+        Action::Unknown => format!("{number} that could not be read"),
+        action => format!("{number} to {action}"),
+    };
+    (!totals.is_empty())
+        .then(|| format!("{}.", Vec::from_iter(totals.iter().map(total)).join(", ")))
+}
+
+pub fn findings(plan: &Plan, may_go_ahead: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    if may_go_ahead && !plan.unconsented.is_empty() {
+        lines.push("Stopping running work takes a yes on a terminal, or --allow-interrupt.".into());
+    }
+    lines.extend(checks(&plan.checks));
+    let warning = |warning: &String| format!("{} {warning}", style("warning:").yellow());
+    lines.into_iter().chain(plan.warnings.iter().map(warning)).map(field).collect()
 }
 
 fn checks(results: &BTreeMap<Check, CheckResult>) -> Option<String> {

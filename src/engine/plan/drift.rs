@@ -3,20 +3,8 @@
 use serde::Serialize;
 
 use crate::engine::{Action, Plan};
-use crate::record::{Record, ResourceId};
+use crate::record::{DriftState, Record, ResourceId};
 use crate::resources::Change;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum DriftState {
-    Missing,
-    Edited,
-    /// It does not work, or something else has taken its name.
-    Broken,
-    /// It could not be read.
-    Unknown,
-}
 
 #[derive(Debug, Serialize)]
 pub struct Drift {

@@ -8,11 +8,12 @@ mod drift;
 mod model;
 pub mod removal_order;
 mod removals;
+mod review;
 mod settings;
 
 #[cfg(test)]
 pub use build::KEPT_FOR_DATA;
 pub use build::Observations;
-pub use drift::{Drift, DriftState};
-pub use model::{Action, Plan, PlanItem, Total};
+pub use drift::Drift;
+pub use model::{Action, Plan, PlanCost, PlanItem, Total};
 pub use removals::Removals;

@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::Removals;
 use crate::cloud::Fault;
 use crate::preflight::Interruption;
-use crate::record::{Amount, Check, CheckResult, Failure, ResourceId};
+use crate::record::{Amount, Bounds, Check, CheckResult, Cost, Failure, ResourceId, Stage};
 use crate::resources::Change;
+use crate::spec::SpecChange;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -34,10 +35,29 @@ pub struct PlanItem {
     pub action: Action,
     pub summary: String,
     pub changes: Vec<Change>,
+    /// The one that makes it. None for what the spec no longer has.
+    #[serde(skip)]
+    pub stage: Option<Stage>,
+    /// It is new, holds nothing and bills nothing.
+    #[serde(skip)]
+    pub is_plumbing: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct PlanCost {
+    #[serde(flatten)]
+    pub after: Cost,
+    /// For an hour of what runs now, at the same prices. None if some of that has no price.
+    pub before: Option<Bounds>,
 }
 
 #[derive(Debug, Default, Serialize)]
 pub struct Plan {
+    /// Of the spec, the items and the work that they stop.
+    pub digest: String,
+    pub cost: PlanCost,
+    #[serde(rename = "specChanges")]
+    pub spec_changes: Vec<SpecChange>,
     /// Only what would change, removals first.
     #[serde(rename = "changes")]
     pub items: Vec<PlanItem>,
@@ -81,7 +101,8 @@ pub struct Total {
 
 impl PlanItem {
     pub fn new(resource: &ResourceId, action: Action, summary: &str) -> Self {
-        Self { resource: resource.clone(), action, summary: summary.into(), changes: Vec::new() }
+        let (resource, summary, changes) = (resource.clone(), summary.into(), Vec::new());
+        Self { resource, action, summary, changes, stage: None, is_plumbing: false }
     }
 
     /// Whether whoever agreed to `shown` has agreed to this.

@@ -40,9 +40,9 @@ impl Plan {
             && let Some(deployed) = deployed.filter(|deployed| *deployed != spec)
         {
             let (from, to): (Value, Value) = (json!(deployed), json!(spec));
-            let summary = "only the stored spec changes".to_owned();
             let changes = differences(&to, &from, "");
-            self.items.push(PlanItem { resource: id, action, summary, changes });
+            let item = PlanItem::new(&id, action, "only the stored spec changes");
+            self.items.push(PlanItem { changes, ..item });
         }
     }
 

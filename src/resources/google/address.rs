@@ -63,7 +63,7 @@ impl Kind for Address {
             NETWORK_ADMIN,
         );
         match config.is_some_and(|config| config.peering_in.is_none()) {
-            true => declared.bills("an external address, and any load balancer on it"),
+            true => declared.bills_by_use("an external address, and any load balancer on it"),
             false => declared,
         }
     }

@@ -54,7 +54,7 @@ impl Kind for Registry {
                 "artifactregistry.repositories.create",
                 "roles/artifactregistry.admin",
             )
-            .bills("the images in it")
+            .bills_by_use("the images in it")
     }
 
     async fn observe(&self, cx: &Context, _: Option<&Labels>) -> Found<Repository> {

@@ -10,7 +10,7 @@ use google_cloud_wkt::FieldMask;
 use serde::{Deserialize, Serialize};
 
 use super::iam::{AllowedMembers, ExtraMembers, Holder};
-use crate::cloud::{Api, Fault, FaultClass, OrAbsent, bucket_path};
+use crate::cloud::{Api, Fault, FaultClass, OrAbsent, bucket_path, short_name};
 use crate::record::ResourceId;
 use crate::resources::mark::{own_labels, with_googles_labels};
 use crate::resources::{
@@ -103,7 +103,7 @@ impl Kind for Bucket {
         let place = Reference::Bucket { name: self.name.clone(), is_existing: config.is_none() };
         Declaration::of(Some(Api::Storage), place)
             .checks(When::ToCreate, "storage.buckets.create", "roles/storage.admin")
-            .bills("the objects in it")
+            .bills_by_use("the objects in it")
     }
 
     async fn observe(&self, cx: &Context, config: Option<&BucketConfig>) -> Found<Self::Live> {
@@ -120,8 +120,17 @@ impl Kind for Bucket {
             _ => fault,
         })?;
         let Some(bucket) = live else { return Ok(None) };
+        let mut mark = Mark::from_cloud_labels(&bucket.labels);
+        // Its name is global, and a deployment's is not.
+        if let (Mark::Deployment { name, uid, .. }, Some(config)) = (&mut mark, config)
+            && **name == *cx.call.owner.key.name
+            && *uid != cx.call.owner.uid
+            && cx.google().project_number(&config.project).await? != short_name(&bucket.project)
+        {
+            *name = format!("{name} of {}", bucket.project);
+        }
         let state = ObservedState {
-            mark: Mark::from_cloud_labels(&bucket.labels),
+            mark,
             // A bucket has no id but its name, so its birth tells it from a successor.
             cloud_id: bucket.create_time.map(String::from),
             ..ObservedState::default()

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cloud::{Api, Fault, FaultClass, Google, short_name};
 use crate::ids::digest;
-use crate::record::ResourceId;
+use crate::record::{Meter, ResourceId, Usage};
 use crate::resources::kind::standard;
 use crate::resources::mark::NAME_LABEL;
 use crate::resources::{
@@ -47,6 +47,11 @@ pub struct FilestoreConfig {
     pub size: Quantity,
     /// None for one that the driver makes.
     pub creation: Option<Creation>,
+    /// For the price alone, like `gib`.
+    #[serde(skip)]
+    pub region: String,
+    #[serde(skip)]
+    pub gib: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -151,7 +156,7 @@ impl Filestore {
     pub const ADDRESS: Output<Self, std::net::Ipv4Addr> = Output::named("address");
 
     /// The digest tells `a-b` with `c` from `a` with `b-c`.
-    fn instance_id(&self) -> String {
+    pub fn instance_id(&self) -> String {
         let Self { deployment, volume, .. } = self;
         format!(
             "{:.54}-{:.8}",
@@ -243,8 +248,12 @@ impl Kind for Filestore {
         let declared = Declaration::in_project(Api::File, &self.project)
             .checks(When::Perhaps, "file.instances.list", EDITOR)
             .checks(When::ToDestroy, "file.instances.delete", EDITOR);
-        let Some(FilestoreConfig { size, creation, .. }) = config else { return declared };
-        let declared = declared.bills(format!("at least {size} of Filestore, used or not"));
+        let Some(FilestoreConfig { size, creation, tier, region, gib, .. }) = config else {
+            return declared;
+        };
+        let usage = Usage::one(format!("{gib} GiB"), region, Meter::Filestore(*tier), *gib);
+        let declared =
+            declared.bills(format!("at least {size} of Filestore, used or not"), vec![usage]);
         match creation {
             Some(_) => declared.checks(When::ToCreate, "file.instances.create", EDITOR),
             None => declared,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compute;
 use crate::cloud::{Api, OrAbsent, short_name};
-use crate::record::ResourceId;
+use crate::record::{Amount, Meter, ResourceId, Usage};
 use crate::resources::{
     Change, Context, Declaration, Found, Kind, NETWORK_ADMIN, Permissions, Started, When,
 };
@@ -25,7 +25,13 @@ pub struct Nat {
 #[derive(Serialize, Deserialize)]
 pub struct NatConfig {
     pub network: String,
+    /// For the price alone.
+    #[serde(skip)]
+    pub nodes: Amount,
 }
+
+/// Further nodes add nothing to a gateway's price.
+const MOST_BILLED_NODES: u64 = 32;
 
 impl Nat {
     fn gateway(&self) -> RouterNat {
@@ -49,10 +55,14 @@ impl Kind for Nat {
         ResourceId::new(Self::KIND, &self.name)
     }
 
-    fn declare(&self, _: Option<&NatConfig>) -> Declaration {
+    fn declare(&self, config: Option<&NatConfig>) -> Declaration {
+        let Amount { min, max } = config.map(|config| config.nodes).unwrap_or_default();
+        let count = Amount { min: min.min(MOST_BILLED_NODES), max: max.min(MOST_BILLED_NODES) };
+        let uptime = Usage { count, ..Usage::one("node behind it", &self.region, Meter::Nat, 1) };
         Declaration::in_project(Api::Compute, &self.project)
             .checks(When::ToCreate, "compute.routers.create", NETWORK_ADMIN)
-            .bills("its addresses and traffic")
+            .bills("its addresses and traffic", vec![uptime])
+            .bills_by_use("its addresses and traffic")
     }
 
     async fn observe(&self, cx: &Context, _: Option<&NatConfig>) -> Found<Router> {

@@ -95,7 +95,7 @@ impl Kind for TeamLogs {
     fn declare(&self, _: Option<&Filter>) -> Declaration {
         Declaration::in_project(Api::Logging, &self.project)
             .checks(When::ToCreate, "logging.sinks.create", "roles/logging.admin")
-            .bills("a copy of the team's logs")
+            .bills_by_use("a copy of the team's logs")
     }
 
     async fn observe(&self, cx: &Context, _: Option<&Filter>) -> Found<LiveLogs> {

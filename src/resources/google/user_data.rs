@@ -11,10 +11,13 @@ use super::network::Network;
 use super::peering::Peering;
 use crate::clock::Time;
 use crate::cloud::{ClusterAt, Fault, FaultClass, Google, short_name};
-use crate::record::{Class, Edge, Entry, Inventory, ResourceId, Retention};
+use crate::record::{
+    Class, Edge, Entry, Inventory, Item, Meter, Purchase, ResourceId, Retention, Usage,
+};
 use crate::resources::kubernetes::user_volumes::{Store, UserVolume};
 use crate::resources::mark::NAME_LABEL;
 use crate::resources::{Desired, Kind};
+use crate::spec::{Tier, region_of};
 
 const YOURS: &str = "; Keelway never deletes it";
 
@@ -118,6 +121,15 @@ fn retention_of(volume: &UserVolume, live: &Instance) -> Retention {
     }
 }
 
+/// What users' claims are mostly made of.
+pub fn usual_items(region: &str) -> impl Iterator<Item = Item> {
+    let disks = ["pd-standard", "pd-balanced", "pd-ssd", "hyperdisk-balanced"];
+    let tiers = [Tier::BasicHdd, Tier::BasicSsd, Tier::Zonal, Tier::Regional, Tier::Enterprise];
+    let meters = disks.map(|kind| Meter::Disk(kind.to_owned())).into_iter();
+    let meters = meters.chain(tiers.map(Meter::Filestore));
+    meters.map(|meter| Item { meter, purchase: Purchase::OnDemand, region: region.to_owned() })
+}
+
 pub fn of_disk(
     cluster: &ClusterAt,
     at: &Disk,
@@ -128,6 +140,11 @@ pub fn of_disk(
     let size = live.size_gb.unwrap_or_default();
     let what = format!("the {size} GB disk {} in {}", at.name, at.location());
     let (id, mut entry) = entry(cluster, at, &what, claim, retention);
+    let region = region_of(at.location());
+    let copies = if region == at.location() { "regional " } else { "" };
+    let meter =
+        Meter::Disk(format!("{copies}{}", short_name(live.r#type.as_deref().unwrap_or_default())));
+    entry.meta.usage = vec![Usage::one(format!("{size} GB"), region, meter, size.unsigned_abs())];
     entry.cloud_id = live.id.map(|id| id.to_string());
     entry.meta.created_at = live.creation_timestamp.as_ref().and_then(|time| time.parse().ok());
     (id, entry)
@@ -143,6 +160,11 @@ pub fn of_instance(
     let size: i64 = live.file_shares.iter().map(|share| share.capacity_gb).sum();
     let what = format!("the {size} GiB Filestore instance {} in {}", at.name, at.location);
     let (id, mut entry) = entry(cluster, &at, &what, claim, retention);
+    let usage = |tier| {
+        let (what, region) = (format!("{size} GiB"), region_of(&at.location));
+        Usage::one(what, region, Meter::Filestore(tier), size.unsigned_abs())
+    };
+    entry.meta.usage = Vec::from_iter(super::filestore::tier(live).map(usage));
     (entry.cloud_id, entry.meta.known_as) =
         (filestore_instance::cloud_id(live), Some(live.name.clone()));
     entry.meta.created_at = live

@@ -75,7 +75,7 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
 }
 
 /// Whether each setting of a new cluster is given. Defaults pass: a spec printed in full must read back.
-fn settings(cluster: &Cluster) -> [(&'static str, bool); 11] {
+fn settings(cluster: &Cluster) -> [(&'static str, bool); 12] {
     let plain = Cluster::default();
     [
         ("cluster.authorizedNetworks", !cluster.authorized_networks.is_empty()),
@@ -88,6 +88,7 @@ fn settings(cluster: &Cluster) -> [(&'static str, bool); 11] {
         ("cluster.maintenanceStart", cluster.maintenance_start.is_some()),
         ("cluster.autoscalingProfile", cluster.autoscaling_profile.is_some()),
         ("cluster.securityGroup", cluster.security_group.is_some()),
+        ("cluster.costAllocation", cluster.cost_allocation.is_some()),
         ("cluster.addons", cluster.addons != plain.addons),
     ]
 }

@@ -69,6 +69,8 @@ pub fn instance(inputs: &Inputs, volume: &spec::Volume) -> Desired {
         tier: volume.tier,
         size: volume.size.clone(),
         creation,
+        region: inputs.region(),
+        gib: volume.gib(),
     };
     Desired::new(ownership, &at, &config)
         .known_as(at.instance)

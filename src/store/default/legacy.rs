@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use crate::record::{Key, Record};
 use crate::spec::ProjectId;
-use crate::store::pointer::{POINTER_FORMAT, Pointer, moved_to};
+use crate::store::pointer::Pointer;
 use crate::store::records::record_name;
 use crate::store::{Folder, Generation, Listed, Object, Store, StoreError};
 
@@ -83,7 +83,7 @@ impl LegacyFolder {
     /// Only after `freeze`, and once the bucket has the record.
     pub async fn release(&self, key: &Key, place: &str) -> Result<(), StoreError> {
         match self.folder.read(&record_name(key)).await? {
-            Some(frozen) if moved_to(&frozen.bytes).is_some() => {
+            Some(frozen) if Pointer::read(&frozen.bytes).is_some() => {
                 self.point(key, place, None, frozen.generation).await
             }
             _ => Ok(()),
@@ -122,8 +122,7 @@ impl LegacyFolder {
         pending: Option<String>,
         over: Generation,
     ) -> Result<(), StoreError> {
-        let pointer = Pointer { format: POINTER_FORMAT, moved_to: place.to_owned(), pending };
-        let bytes = format!("{:#}\n", serde_json::json!(pointer)).into();
+        let bytes = Pointer { pending, ..Pointer::to(place) }.bytes();
         self.folder.write(&record_name(key), bytes, None, Some(over)).await
     }
 }

@@ -17,7 +17,7 @@ use crate::ids::digest;
 use crate::record::{Phase, Record};
 use crate::spec::printable::shell_flag;
 use crate::store::records::record_name;
-use crate::store::{Gcs, Records, Store, StoreError, Stored};
+use crate::store::{Gcs, Records, Store, StoreError, Stored, copy_folder};
 
 pub struct Move<'a> {
     legacy: &'a LegacyFolder,
@@ -79,8 +79,9 @@ impl<'a> Move<'a> {
         let is_latest =
             theirs.as_ref().is_none_or(|theirs| supersedes(&local.record, &theirs.record, &place));
         if is_latest {
-            self.copy_folder(&format!("revisions/{key}")).await?;
-            self.copy_folder("bundles").await?;
+            for folder in [&format!("revisions/{key}"), "bundles"] {
+                copy_folder(&self.legacy.folder, &**self.bucket, folder).await?;
+            }
         }
         self.legacy.freeze(&local, &place).await?;
         if is_latest {
@@ -107,18 +108,6 @@ impl<'a> Move<'a> {
         let theirs = stored(self.bucket, &local.record).await?;
         Ok(theirs.is_some_and(|theirs| theirs.record.uid == local.record.uid))
     }
-
-    async fn copy_folder(&self, folder: &str) -> Result<(), StoreError> {
-        let there = self.bucket.list(folder).await?;
-        for listed in self.legacy.folder.list(folder).await? {
-            if !there.iter().any(|object| object.name == listed.name)
-                && let Some(object) = self.legacy.folder.read(&listed.name).await?
-            {
-                self.bucket.write_once(&listed.name, object.bytes).await?;
-            }
-        }
-        Ok(())
-    }
 }
 
 /// For a record in a folder that was named. A backup of the old default folder has no pointers, so
@@ -126,7 +115,7 @@ impl<'a> Move<'a> {
 pub async fn refuse_if_moved(google: &Arc<Google>, record: &Record) -> Result<(), StoreError> {
     let was_in_default_folder =
         !record.place.contains("://") && Path::new(&record.place).ends_with("state");
-    if !was_in_default_folder {
+    if !was_in_default_folder || !record.moves.is_empty() {
         return Ok(());
     }
     let key = record.key();

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::model::{
     Addons, Cluster, ClusterAutoscaling, EndpointsConfig, Fleet, GroupsConfig, Monitoring,
-    NodePool, OperationType, Profile, ReleaseChannel, Status,
+    NodePool, OperationType, Profile, ReleaseChannel, Status, Switch,
 };
 use super::operations::{self, Change};
 use super::{
@@ -35,6 +35,7 @@ message! {
         desired_cluster_autoscaling: Option<ClusterAutoscaling>,
         desired_fleet: Option<Fleet>,
         desired_authenticator_groups_config: Option<GroupsConfig>,
+        desired_cost_management_config: Option<Switch>,
         etag: String,
     }
     SetLabelsRequest { name: String, resource_labels: Labels, label_fingerprint: String }
@@ -235,6 +236,8 @@ fn updated(stored: &StoredCluster, update: Update) -> Result<Cluster> {
         cluster.authenticator_groups_config = update.desired_authenticator_groups_config;
         check_groups(&cluster)?;
     }
+    cluster.cost_management_config =
+        update.desired_cost_management_config.or(cluster.cost_management_config);
     cluster_rules::merge_addons(
         &mut cluster.addons_config,
         update.desired_addons_config.unwrap_or_default(),

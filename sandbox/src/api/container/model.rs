@@ -61,6 +61,7 @@ message! {
         maintenance_policy: MaintenancePolicy,
         fleet: Option<Fleet>,
         authenticator_groups_config: Option<GroupsConfig>,
+        cost_management_config: Option<Switch>,
         // Instead of `node_pools`, these two describe one pool, `default-pool`.
         initial_node_count: u32,
         node_config: Option<NodeConfig>,

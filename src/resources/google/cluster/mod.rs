@@ -16,7 +16,7 @@ use super::free_range::{self, Need};
 use super::gke::{broken, started};
 use super::network::Network;
 use crate::cloud::{Api, ClusterAt, Fault, short_name};
-use crate::record::ResourceId;
+use crate::record::{Meter, ResourceId, Usage};
 use crate::resources::mark::{own_labels, with_googles_labels};
 use crate::resources::output::Json;
 use crate::resources::tasks::orphans::Orphans;
@@ -65,6 +65,12 @@ impl Kind for Cluster {
     fn declare(&self, config: Option<&ClusterConfig>) -> Declaration {
         let is_autopilot =
             config.is_some_and(|config| matches!(config.nodes, ClusterNodes::Autopilot { .. }));
+        let region = crate::spec::region_of(&self.location);
+        let fee =
+            if region == self.location { Meter::RegionalCluster } else { Meter::ZonalCluster };
+        let pods = || Usage::one("its pods", region, Meter::Unknown("Autopilot".to_owned()), 1);
+        let usage = [Usage::one("control plane", region, fee, 1)].into_iter();
+        let usage = usage.chain(is_autopilot.then(pods)).collect();
         Declaration::in_project(Api::Container, &self.project)
             .enables(["iam"])
             .enables(config.iter().flat_map(|_| ["logging", "monitoring"]))
@@ -72,7 +78,7 @@ impl Kind for Cluster {
             .checks(When::ToCreate, "container.clusters.create", GKE_ADMIN)
             .checks(When::ToDestroy, "compute.disks.delete", "roles/compute.storageAdmin")
             .checks(When::ToDestroy, "container.services.list", GKE_ADMIN)
-            .bills("its control plane and its nodes")
+            .bills("its control plane and its nodes", usage)
     }
 
     async fn observe(&self, cx: &Context, _: Option<&ClusterConfig>) -> Found<Self::Live> {

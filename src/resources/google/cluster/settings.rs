@@ -44,6 +44,7 @@ pub fn new_cluster(
         .set_initial_cluster_version(config.version.clone().unwrap_or_default())
         .set_or_clear_maintenance_policy(maintenance(config, None))
         .set_or_clear_authenticator_groups_config(groups(config))
+        .set_cost_management_config(cost_allocation(config))
         .set_addons_config(addons_config(&config.addons));
     match &config.nodes {
         // Autopilot has Dataplane V2, Workload Identity and shielded nodes by itself.
@@ -86,6 +87,17 @@ fn fleet(at: &ClusterAt) -> gke::Fleet {
 fn groups(config: &ClusterConfig) -> Option<gke::AuthenticatorGroupsConfig> {
     let group = config.spec.security_group.as_ref()?;
     Some(gke::AuthenticatorGroupsConfig::new().set_enabled(true).set_security_group(group))
+}
+
+fn cost_allocation(config: &ClusterConfig) -> gke::CostManagementConfig {
+    gke::CostManagementConfig::new().set_enabled(config.spec.cost_allocation.unwrap_or(true))
+}
+
+fn cost_allocation_change(config: &ClusterConfig, live: &gke::Cluster) -> Option<Change> {
+    let live = live.cost_management_config.as_ref().map(|live| live.enabled);
+    let change =
+        Change::in_place("costAllocation", live == Some(true), cost_allocation(config).enabled)?;
+    Some(Change { is_new: live.is_none(), is_harmless: live.is_none(), ..change })
 }
 
 fn profile(config: &ClusterConfig) -> Option<Profile> {
@@ -148,6 +160,10 @@ pub fn updates(
             (config.spec.security_group.as_ref())
                 .and_then(|group| Change::in_place("securityGroup", live_group, Some(group))),
             update().set_or_clear_desired_authenticator_groups_config(groups(config)),
+        ),
+        (
+            cost_allocation_change(config, live),
+            update().set_desired_cost_management_config(cost_allocation(config)),
         ),
         (
             Change::in_place("fleet", in_fleet, true).filter(|_| config.fleet),

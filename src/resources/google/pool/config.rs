@@ -12,7 +12,7 @@ use google_cloud_container_v1::model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::record::Amount;
+use crate::record::{Amount, Machine};
 use crate::resources::Owner;
 use crate::spec::{
     Accelerator, Capacity, Driver, Labels, Logging, NodeImage, NodePool, Nodes, SsdMode,
@@ -29,6 +29,9 @@ pub struct PoolConfig {
     /// All that a fallback could choose. `spec` has only the present one.
     #[serde(skip)]
     pub capacities: Vec<Capacity>,
+    /// For the price alone. None only in a plan that could not ask.
+    #[serde(skip)]
+    pub machine: Option<Machine>,
     /// With only the capacity type that is chosen.
     pub spec: NodePool,
     /// As preflight chose them. Empty only in a plan that could not ask.

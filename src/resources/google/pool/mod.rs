@@ -4,6 +4,7 @@ mod beta;
 pub mod config;
 mod diff;
 pub mod live;
+mod usage;
 
 use std::time::Duration;
 
@@ -84,11 +85,15 @@ impl Kind for Pool {
         let reservations = config.capacities.iter().filter_map(|capacity| {
             Some(Reference::new(capacity, capacity.reservation()?.project.as_ref()?))
         });
+        let declared = match config.boot_disk().starts_with("hyperdisk") {
+            true => declared.bills_by_use("its boot disks' IOPS and throughput"),
+            false => declared,
+        };
         Declaration { amounts: config.amounts(), ..declared }
             .enables(matches!(quota, Some(Quota::PerFamily { .. })).then_some("cloudquotas"))
             .enables(spec.image_streaming.then_some("containerfilesystem"))
             .refers_to(reservations)
-            .bills(config.summary())
+            .bills(config.summary(), config.usage(crate::spec::region_of(&self.cluster.location)))
     }
 
     async fn observe(&self, cx: &Context, config: Option<&PoolConfig>) -> Found<LivePool> {
