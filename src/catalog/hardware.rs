@@ -13,6 +13,30 @@ pub fn vcpus(machine_type: &str) -> Option<u32> {
     machine_type.split('-').nth(2)?.parse().ok()
 }
 
+/// Its cores and MiB of memory, as far as its name tells. A new project cannot yet ask Compute Engine.
+pub fn shape(machine_type: &str) -> Option<(u32, u32)> {
+    let parts = Vec::from_iter(machine_type.split('-'));
+    let [series, class, size] = parts[..] else { return None };
+    let count = u32::from(size.trim_end_matches('g').parse::<u8>().ok()?);
+    let (cores, mib) = match (series, class) {
+        ("a2", "highgpu") => (12, 85 * 1024),
+        ("a2", "megagpu") => (6, 85 * 1024),
+        ("a2", "ultragpu") => (12, 170 * 1024),
+        ("a3", "highgpu" | "megagpu" | "edgegpu") => (26, 234 * 1024),
+        ("a3", "ultragpu") => (28, 369 * 1024),
+        ("n1" | "c4" | "g4", "standard") => (1, 3840),
+        ("n1", "highmem") => (1, 6656),
+        ("n2", "highmem") if count == 128 => (1, 6912),
+        ("e2" | "n2" | "n2d" | "n4" | "c2" | "c2d" | "c3" | "c3d" | "t2d" | "g2", "standard") => {
+            (1, 4096)
+        }
+        ("e2" | "n2" | "n2d" | "n4" | "c2d" | "c3" | "c3d", "highmem") => (1, 8192),
+        ("e2" | "n2" | "n2d", "highcpu") => (1, 1024),
+        _ => return None,
+    };
+    Some((cores * count, mib * count))
+}
+
 /// The types of disk that it boots from.
 pub fn boot_disks(machine_type: &str) -> Option<&'static [&'static str]> {
     Some(match family(machine_type) {

@@ -49,7 +49,11 @@ pub async fn plan(
             }
             _ => render::plan(&Key::of(&spec), &plan, state.as_ref(), &plan.problems, out),
         };
-        let is_other = args.expected.expect_plan.as_ref().is_some_and(|it| *it != plan.digest && !plan.items.is_empty());
+        let is_other = args
+            .expected
+            .expect_plan
+            .as_ref()
+            .is_some_and(|it| *it != plan.digest && !plan.items.is_empty());
         if is_other {
             out.aside(format!("error: {}", Refusal::OtherPlan));
         }
@@ -103,8 +107,9 @@ pub(super) async fn deploy_spec(
     }
     let gains_prices =
         |record: &Record| record.choices.prices.is_none() && plan.cost.after.hourly.is_some();
-    let settled = current
-        .filter(|record| record.phase == Phase::Ready && record.spec() == spec && !gains_prices(record));
+    let settled = current.filter(|record| {
+        record.phase == Phase::Ready && record.spec() == spec && !gains_prices(record)
+    });
     let Some(record) = settled.filter(|_| plan.items.is_empty() && plan.problems.is_empty()) else {
         let asks = asks_first(run, out) || asks_about_work(&plan, run);
         return carry_out(session, request, &plan, asks, run, out).await;

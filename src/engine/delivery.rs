@@ -8,7 +8,7 @@ use super::timers::NextStep;
 use super::{Engine, EngineError, Refusal, stage_order, step};
 use crate::clock::Time;
 use crate::events::{Milestone, StageEvent};
-use crate::record::{Origin, Phase, Record, Request, RequestBody, Stage};
+use crate::record::{Origin, Record, Request, RequestBody, Stage};
 use crate::store::{StoreError, Stored};
 
 /// What the store holds of a deployment as a request arrives.

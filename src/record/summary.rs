@@ -142,7 +142,10 @@ impl Record {
         let (prices, cost) =
             (self.choices.prices.as_ref().filter(|_| !self.is_destroy()), self.cost_now());
         let now = cost.hourly.unwrap_or_default().max;
-        cost.missing().next().is_none().then(|| prices.map_or(now, |prices| prices.accepted.max(now)))
+        cost.missing()
+            .next()
+            .is_none()
+            .then(|| prices.map_or(now, |prices| prices.accepted.max(now)))
     }
 
     pub fn summary(&self) -> Summary {

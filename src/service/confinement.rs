@@ -85,7 +85,9 @@ impl Service {
             record.revisions.held().any(|revision| revision.spec.state == spec.state)
         });
         Ok((!was_moved).then(|| {
-            format!("this service keeps its records in {place}\n  remedy: leave `state` out of the spec")
+            format!(
+                "this service keeps its records in {place}\n  remedy: leave `state` out of the spec"
+            )
         }))
     }
 

@@ -92,7 +92,9 @@ impl Transfer<'_> {
         let there = self.to.store().read(&record_name(self.key)).await?;
         let moves = match there.and_then(|object| Pointer::read(&object.bytes)) {
             Some(onward) => onward.moves,
-            None => return Ok(self.to.get(self.key).await?.is_some_and(|record| record.uid == *uid)),
+            None => {
+                return Ok(self.to.get(self.key).await?.is_some_and(|record| record.uid == *uid));
+            }
         };
         Ok(pointer.moves.last().is_some_and(|id| moves.contains(id)))
     }

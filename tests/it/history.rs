@@ -108,7 +108,13 @@ fn a_damaged_record_is_rebuilt_as_it_was() {
         assert!(!ended.stdout.contains("differs"), "{}", ended.stdout);
         assert_eq!(substance(&path), before, "{example}");
         shell.json(&["destroy", &name, "--yes", "--delete-data"]);
-        assert_eq!(cloud.inventory(), Default::default(), "{example}");
+        // Nothing tells who granted a person a role in the project, and recovery says so.
+        for left in cloud.inventory() {
+            assert!(left.contains("clusterViewer/user:"), "{left}");
+            let said = format!("{}{}", ended.stdout, ended.stderr);
+            let member = left.rsplit('/').next().unwrap();
+            assert!(said.contains(&format!("{member} may be someone else's")), "{said}");
+        }
     }
 }
 
@@ -146,7 +152,8 @@ fn recovery_keeps_a_fallback_and_takes_nothing_of_others() {
 #[test]
 fn a_namesakes_bucket_in_another_project_is_not_recovered() {
     let cloud = Cloud::embedded();
-    let mut spec = with(json!({"cluster": {"mode": "none"}, "storage": {"buckets": [{"name": "acme-data"}]}}));
+    let mut spec =
+        with(json!({"cluster": {"mode": "none"}, "storage": {"buckets": [{"name": "acme-data"}]}}));
     cloud.deploy(&spec, &[]);
     spec["project"] = json!("acme-dev");
     let ended = cloud.keelway(&["recover", cloud.write("dev.json", &spec), "--yes"]).exits(1);

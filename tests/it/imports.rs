@@ -1,8 +1,10 @@
 //! How the files of `src` may depend on each other. Tests may import anything, so they are left out.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::read_to_string;
 use std::path::Path;
+use std::rc::Rc;
 
 use regex::Regex;
 
@@ -11,8 +13,16 @@ use crate::harness::repo;
 /// Such as `engine::step`.
 type Module = String;
 
+/// Compiling takes far longer than matching, and the same few patterns meet every file.
+fn regex(pattern: &str) -> Rc<Regex> {
+    thread_local!(static COMPILED: RefCell<BTreeMap<String, Rc<Regex>>> = RefCell::default());
+    COMPILED.with_borrow_mut(|all| {
+        all.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).unwrap().into()).clone()
+    })
+}
+
 fn captures(pattern: &str, text: &str) -> Vec<String> {
-    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+    regex(pattern).captures_iter(text).map(|found| found[1].to_owned()).collect()
 }
 
 fn join(module: &str, name: &str) -> Module {
@@ -49,7 +59,7 @@ impl Source {
     /// The paths within the crate that `statements` name, from its root, with braces multiplied out.
     fn paths(&self, module: &str, statements: Vec<String>) -> Vec<String> {
         let mut text = statements.join(",").replace(" as ", ",").replace(char::is_whitespace, "");
-        let group = Regex::new(r"((?:\w+::)+)\{([^{}]*)\}").unwrap();
+        let group = regex(r"((?:\w+::)+)\{([^{}]*)\}");
         while group.is_match(&text) {
             let each = |found: &regex::Captures| {
                 let names =
@@ -92,7 +102,7 @@ impl Source {
     fn needs(&self, module: &str) -> BTreeSet<Module> {
         let code = &self.0[module];
         let mut named = captures(r"(?m)^ *use ([^;]*);", code);
-        let rest = Regex::new(r"(?m)^ *(pub\S* )?use [^;]*;").unwrap().replace_all(code, "");
+        let rest = regex(r"(?m)^ *(pub\S* )?use [^;]*;").replace_all(code, "");
         named.extend(captures(r"\b((?:\w+::)+\w+)", &rest));
         let paths = self.paths(module, named);
         let mut needed = BTreeSet::from_iter(paths.iter().filter_map(|path| self.home(path)));

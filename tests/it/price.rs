@@ -56,15 +56,26 @@ fn cost_of_one(cloud: &Cloud, region: &str, machine: &str, capacity: &str) -> Va
     plan(cloud, &with(json!({"location": region, "nodePools": [pool]}))).json()["cost"].take()
 }
 
+fn enable_compute(cloud: &Cloud) {
+    cloud.enable("acme-ml", "compute");
+    cloud.google(Method::GET, "compute/compute/v1/projects/acme-ml/regions/us-central1", None);
+}
+
 #[test]
 fn machines_come_to_their_published_prices() {
     let cloud = Cloud::embedded();
-    cloud.enable("acme-ml", "compute");
-    for (region, machine, capacity, usd) in PUBLISHED {
-        let cost = cost_of_one(&cloud, region, machine, capacity);
-        let found = line(&cost, "pool/p", machine).unwrap_or_else(|| panic!("{machine}: {cost:#}"));
-        assert_near(&found["each"], usd, machine);
-    }
+    let compare = || {
+        for (region, machine, capacity, usd) in PUBLISHED {
+            let cost = cost_of_one(&cloud, region, machine, capacity);
+            let found =
+                line(&cost, "pool/p", machine).unwrap_or_else(|| panic!("{machine}: {cost:#}"));
+            assert_near(&found["each"], usd, machine);
+        }
+    };
+    // In a new project, a machine's size is known only by its name.
+    compare();
+    enable_compute(&cloud);
+    compare();
     let lists = cloud
         .calls()
         .into_iter()
@@ -75,7 +86,7 @@ fn machines_come_to_their_published_prices() {
 #[test]
 fn every_machine_of_the_catalogue_is_priced_or_listed_as_unpriced() {
     let cloud = Cloud::embedded();
-    cloud.enable("acme-ml", "compute");
+    enable_compute(&cloud);
     let page = std::fs::read_to_string(crate::harness::repo("docs/accelerators.md")).unwrap();
     let generated = page.split("<!--").nth(1).unwrap();
     let (mut pools, mut series) = (Vec::new(), String::new());
@@ -110,7 +121,6 @@ fn the_price_follows_a_deployment_to_the_data_that_it_leaves() {
     spec["storage"] =
         json!({"buckets": [{"name": "acme-data"}], "volumes": [{"name": "home", "size": "1Ti"}]});
     let first = plan(&cloud, &spec).exits(0).json()["cost"].take();
-    // Before Compute's API is on, only the machines' sizes are not known.
     assert_eq!(
         json!([first["currency"], first["before"]]),
         json!(["USD", {"min": 0.0, "max": 0.0}])
@@ -132,7 +142,7 @@ fn the_price_follows_a_deployment_to_the_data_that_it_leaves() {
         "the least",
     );
     assert_near(&cost["monthly"]["max"], number(&cost["hourly"]["max"]) * 730.0, "a month");
-    assert_eq!(cost["before"], cost["hourly"]);
+    assert_eq!([&cost["before"], &first["hourly"]], [&cost["hourly"]; 2]);
     assert!(cost["unpriced"].to_string().contains("bucket/acme-data"));
     let now = &status["cost"]["hourly"];
     assert_near(&now["max"], number(&cost["hourly"]["max"]) - 2.0 * 0.6 * 0.7068, "on Spot");

@@ -37,7 +37,9 @@ fn only_the_plan_that_was_reviewed_is_deployed() {
     deploy(&sized(2), &first).exits(0).says(&["No changes"]);
 
     // What was kept gets the mark of a deployment whose uid is not yet known.
-    let kept = with(json!({"name": "kept", "cluster": {"mode": "none"}, "storage": {"buckets": [{"name": "acme-kept"}]}}));
+    let kept = with(
+        json!({"name": "kept", "cluster": {"mode": "none"}, "storage": {"buckets": [{"name": "acme-kept"}]}}),
+    );
     cloud.deploy(&kept, &[]);
     cloud.json(&["destroy", "kept", "--yes"]);
     deploy(&kept, &digest(&cloud, &kept)).exits(0);

@@ -56,7 +56,8 @@ impl Plan {
             (&item.resource, item.action, summary, Vec::from_iter(changes))
         }));
         items.sort();
-        let mut content = json!([Spec { state: None, ..record.spec().clone() }, items, self.work()]);
+        let mut content =
+            json!([Spec { state: None, ..record.spec().clone() }, items, self.work()]);
         content.sort_all_objects();
         // A deployment that is new gets another uid in each plan.
         let text = content.to_string().replace(&record.uid.0, "UID");

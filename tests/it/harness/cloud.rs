@@ -155,8 +155,9 @@ impl Cloud {
             let too_soon = ["SERVICE_DISABLED", "is not ready"]
                 .iter()
                 .any(|it| reply.to_string().contains(it));
-            assert!(status == 200 || too_soon, "{path}: {reply}");
-            (status == 200).then_some(reply)
+            let is_done = matches!(status, 200 | 204);
+            assert!(is_done || too_soon, "{path}: {reply}");
+            is_done.then_some(reply)
         })
     }
 

@@ -164,7 +164,10 @@ fn publishers_read_only_the_folders_of_their_own_projects() {
         plan.all("google_storage_managed_folder_iam_member.").map(|grant| &grant["values"]);
     let of_ml = grants.filter(|grant| grant["member"] == "group:ml@example.com");
     let folders: Vec<_> = of_ml.map(|grant| text(&grant["managed_folder"])).collect();
-    assert_eq!(folders, ["bundles/", "deployments/acme-ml/", "rejected/acme-ml/", "revisions/acme-ml/"]);
+    assert_eq!(
+        folders,
+        ["bundles/", "deployments/acme-ml/", "rejected/acme-ml/", "revisions/acme-ml/"]
+    );
     assert!(
         plan.each("google_storage_managed_folder.", "name")
             .is_superset(&folders.into_iter().collect())

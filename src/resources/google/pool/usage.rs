@@ -35,7 +35,9 @@ impl PoolConfig {
         if is_all_in {
             return parts;
         }
-        let Some(machine) = self.machine.filter(|_| !name.contains("custom")) else {
+        let asked = self.machine.map(|machine| (machine.cpus, machine.memory_mib));
+        let shape = asked.or_else(|| hardware::shape(name));
+        let Some((cores, memory_mib)) = shape.filter(|_| !name.contains("custom")) else {
             return vec![(Meter::Unknown("this machine type".to_owned()), 1)];
         };
         let dearer = ["a3-megagpu", "a3-ultragpu"].into_iter().find(|it| name.starts_with(it));
@@ -44,10 +46,10 @@ impl PoolConfig {
             "e2-micro" => 250,
             "e2-small" => 500,
             "e2-medium" => 1000,
-            _ => u64::from(machine.cpus) * 1000,
+            _ => u64::from(cores) * 1000,
         };
         parts.push((Meter::Cores(series()), millicores));
-        parts.push((Meter::Memory(series()), machine.memory_mib.into()));
+        parts.push((Meter::Memory(series()), memory_mib.into()));
         let ssds = hardware::bundled_ssds(name).or(pool.local_ssds().map(|ssds| ssds.count));
         let gib = u64::from(ssds.unwrap_or(0)) * u64::from(hardware::ssd_gib(name));
         parts.extend((gib > 0).then(|| (Meter::LocalSsd(series()), gib)));
