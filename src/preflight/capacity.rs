@@ -20,6 +20,7 @@ use crate::resources::Kind;
 use crate::resources::google::network::Network;
 use crate::resources::google::pool::Pool;
 use crate::spec::{Capacity, NodePool, Nodes, Zone};
+use crate::stages::parts::pools::asked_pools;
 use crate::stages::{Inputs, Report, fabric, fallback, node_pools};
 
 /// A pool, and where it could run.
@@ -118,8 +119,7 @@ async fn candidates(
 ) -> Option<Vec<Candidate>> {
     let inputs = Inputs { choices: &report.choices, ..Inputs::of(record) };
     let types = node_pools::shapes(&inputs).into_iter().map(|pool| pool.machine_type).collect();
-    let (pools, project, region) =
-        (node_pools::asked_pools(&inputs), inputs.project(), inputs.region());
+    let (pools, project, region) = (asked_pools(&inputs), inputs.project(), inputs.region());
     let offers = machines::offers(google, &project, all_zones, types).await;
     let offers = report.settle_for(Check::Machines, &ResourceId::new("region", &region), offers)?;
     let sizes =

@@ -8,7 +8,8 @@ use crate::resources::Kind;
 use crate::resources::google::free_range::Need;
 use crate::resources::google::subnet::secondary_range;
 use crate::spec::{NodePool, Nodes, gpu_ranges};
-use crate::stages::{Inputs, Report, node_pools};
+use crate::stages::parts::pools::own_pools;
+use crate::stages::{Inputs, Report};
 
 /// Google keeps these of each subnet for itself.
 const RESERVED: u64 = 4;
@@ -62,7 +63,7 @@ pub fn check(record: &Record, live: Option<Subnetwork>, report: &mut Report) {
         }
     }
 
-    let pools = node_pools::own_pools(&inputs);
+    let pools = own_pools(&inputs);
     let mut fit = |what: &str, each: fn(&NodePool) -> u64, room: u64, remedy: &str| {
         let total = |count: fn(Nodes) -> u32| -> u64 {
             pools.iter().map(|pool| each(pool) * u64::from(count(pool.nodes))).sum()

@@ -7,7 +7,8 @@ use crate::record::{CapacityChoice, Choices, Record, Source};
 use crate::resources::google::free_range::Need;
 use crate::resources::google::pool::LivePool;
 use crate::spec::Capacity;
-use crate::stages::{Inputs, fallback, node_pools, parts};
+use crate::stages::parts::pools::asked_pools;
+use crate::stages::{Inputs, fallback, parts};
 
 pub async fn choices(google: &Google, record: &Record) -> Result<Choices, Fault> {
     let (inputs, mut choices) = (Inputs::of(record), record.choices.clone());
@@ -30,7 +31,7 @@ async fn pools(google: &Google, inputs: &Inputs<'_>, choices: &mut Choices) -> R
     let all = inputs.cluster().get(google).await?.map(|cluster| cluster.node_pools);
     let all = Vec::from_iter(all.into_iter().flatten().map(LivePool::new));
     let mut found = Vec::new();
-    for pool in node_pools::asked_pools(inputs) {
+    for pool in asked_pools(inputs) {
         let Some(live) = all.iter().find(|live| live.pool.name == *pool.name) else { continue };
         let zones = Vec::from_iter(live.pool.locations.iter().filter_map(|zone| zone.parse().ok()));
         let bought = pool.capacity.iter().find(|capacity| is_bought(live, capacity));

@@ -12,7 +12,8 @@ use crate::resources::google::filestore::{self, Filestore};
 use crate::resources::google::free_range::{self, Need};
 use crate::resources::kubernetes::object::ObjectKind;
 use crate::spec::{Tier, Volume};
-use crate::stages::{Inputs, Report, node_pools, parts};
+use crate::stages::parts::pools::asked_pools;
+use crate::stages::{Inputs, Report, parts};
 
 /// The CSI driver grows a zonal or regional share up to this size, or from 10Ti on, but not across.
 const LOWER_BAND_GIB: u64 = 9984;
@@ -70,7 +71,7 @@ fn choose_location(
         // The driver is making one for the claim, or else it was lost, which an empty one would hide.
         return None;
     } else {
-        let mut pools = node_pools::asked_pools(inputs);
+        let mut pools = asked_pools(inputs);
         pools.sort_by_key(|pool| !pool.has_accelerators());
         let zone = pools.iter().find_map(|pool| inputs.choices.zones.get(&*pool.name)?.first());
         zone.map_or(inputs.spec.location.to_string(), ToString::to_string)

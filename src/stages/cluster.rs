@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::parts::filestore;
+use super::parts::pools::first_pool;
 use super::{Definition, Inputs, extras, fabric, node_pools};
 use crate::cloud::ClusterAt;
 use crate::events::Milestone;
@@ -48,7 +49,7 @@ fn cluster(inputs: &Inputs) -> Vec<Desired> {
         addons: inputs.addons(),
         multi_networking: fabric::is_needed(spec),
         fleet: spec.joins_fleet(),
-        nodes: match node_pools::first_pool(inputs) {
+        nodes: match first_pool(inputs) {
             Some(pool) => ClusterNodes::FirstPool(node_pools::pool_config(inputs, pool).into()),
             None => ClusterNodes::Autopilot { account: inputs.node_account().email() },
         },

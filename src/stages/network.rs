@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::definition::CLEARED;
 use super::names::Subject;
 use super::parts::iap;
+use super::parts::pools::asked_pools;
 use super::{Definition, Inputs};
 use crate::events::Milestone;
 use crate::record::Amount;
@@ -39,7 +40,7 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
             min: sum.min + u64::from(pool.nodes.min()),
             max: sum.max + u64::from(pool.nodes.max()),
         };
-        let nodes = super::node_pools::asked_pools(inputs).into_iter().fold(Amount::default(), add);
+        let nodes = asked_pools(inputs).into_iter().fold(Amount::default(), add);
         let config = NatConfig { network: network.name.clone(), nodes };
         desired.push(Desired::owned(&nat(inputs), &config).needs([network.id()]));
     }

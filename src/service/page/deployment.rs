@@ -7,7 +7,8 @@ use super::timeline::timeline;
 use crate::clock::{Time, between, in_brief, to_the_minute};
 use crate::record::{Outputs, Phase, Record, ServiceOutput};
 use crate::spec::Nodes;
-use crate::stages::{Inputs, node_pools};
+use crate::stages::Inputs;
+use crate::stages::parts::pools::own_pools;
 
 /// `flags` are what a command needs in order to find this record.
 pub fn card(record: &Record, flags: &str, now: Time) -> Markup {
@@ -45,7 +46,7 @@ pub fn card(record: &Record, flags: &str, now: Time) -> Markup {
 }
 
 fn pools(record: &Record) -> Markup {
-    let (pools, views) = (node_pools::own_pools(&Inputs::of(record)), record.pools());
+    let (pools, views) = (own_pools(&Inputs::of(record)), record.pools());
     html! {
         @if !pools.is_empty() { h3 { "Pools" } }
         dl {

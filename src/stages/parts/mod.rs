@@ -10,6 +10,7 @@ pub mod identity;
 pub mod monitoring;
 pub mod peers;
 pub mod pods;
+pub mod pools;
 pub mod priorities;
 pub mod teams;
 pub mod web;

@@ -10,6 +10,7 @@ use crate::resources::{Desired, Kind};
 use crate::spec::{Kueue, NodePool};
 use crate::stages::names::Subject;
 use crate::stages::parts::pods::GPU;
+use crate::stages::parts::pools::own_pools;
 use crate::stages::{Inputs, node_pools};
 
 /// The first minor release that has it turned on.
@@ -34,7 +35,7 @@ pub fn pools(inputs: &Inputs) -> Vec<PoolShape> {
             && pool.nodes.min() > 0
             && (pool.reservation().is_some() || node_pools::policy(inputs, pool).is_some())
     };
-    let both = node_pools::own_pools(inputs).into_iter().zip(node_pools::shapes(inputs));
+    let both = own_pools(inputs).into_iter().zip(node_pools::shapes(inputs));
     both.filter_map(|(pool, shape)| suits(&pool).then_some(shape)).collect()
 }
 

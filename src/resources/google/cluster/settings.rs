@@ -97,7 +97,7 @@ fn cost_allocation_change(config: &ClusterConfig, live: &gke::Cluster) -> Option
     let live = live.cost_management_config.as_ref().map(|live| live.enabled);
     let change =
         Change::in_place("costAllocation", live == Some(true), cost_allocation(config).enabled)?;
-    Some(Change { is_new: live.is_none(), is_harmless: live.is_none(), ..change })
+    Some(Change { is_new: live.is_none(), ..change })
 }
 
 fn profile(config: &ClusterConfig) -> Option<Profile> {
