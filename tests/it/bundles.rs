@@ -158,7 +158,7 @@ fn the_real_releases_pass_with_no_pin() {
     let cloud = Cloud::with_flags(&["--upstream", upstream.to_str().unwrap()]);
     assert!(!cloud.env[DIGESTS].contains("kueue") && !cloud.env[DIGESTS].contains("jobset"));
     let planned = plan(&cloud, &spec("examples/h100.yaml"));
-    planned.exits(0).says(&["jobset/h100", "kueue/h100"]);
+    planned.exits(0).says(&["1 x jobset, 1 x kueue"]);
     plan(&cloud, &with_kueue("v0.8.4")).exits(0);
 
     let shell = with_own_mirror(&cloud);

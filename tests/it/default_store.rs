@@ -69,7 +69,7 @@ fn the_first_deploy_makes_a_private_versioned_bucket_that_a_colleague_finds() {
         mine.keelway(&["stage", "network", spec]).exits(1).says(&["stage apis"]);
     });
     assert!(writes.is_empty() && uploads(&cloud).is_empty(), "{writes:#?}");
-    assert!(!mine.path(".local").exists());
+    assert!(!old_folder(&mine).exists());
 
     deploy(&mine, &network("net"), &[]);
     let made = cloud.calls().into_iter().find(|call| call.path.ends_with("/CreateBucket")).unwrap();

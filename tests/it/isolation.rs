@@ -225,7 +225,12 @@ fn each_gpu_recipe_is_accepted_and_gives_no_other_way_to_the_node() {
             "metadata|annotations|devices.gke.io/container.tcpxo-daemon",
             json!("- path: /dev/sda"),
         ),
-        edited(&tcpx, "spec|containers|0|resources", json!({})),
+        // It must fit a node, or either of two policies may be the one that refuses it.
+        edited(
+            &edited(&tcpx, "spec|containers|0|resources", json!({})),
+            "spec|nodeSelector",
+            json!({}),
+        ),
     ]);
     for way in ways {
         assert_refused(

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use crate::harness::{Call, Shell, repo};
 
-/// Calls that need nothing in a target: Keelway's own store, bus and bundles, then the tests' own.
+/// Calls that need nothing in a target: Keelway's own store, bus and bundles, the billing account, then the tests' own.
 /// Each is a pattern for `API METHOD PATH`, where `*` is one name and `~` is any text.
 const SKIPPED: &str = "
 (bundles|cloudtasks|oauth2|pubsub|sandbox) ~
+cloudbilling GET /v1/billingAccounts/*
 storage * (/upload)?/storage/v1/~
 secretmanager POST ~(/secrets|:addVersion)
 compute POST ~/(enableXpn(Host|Resource)|reservations)

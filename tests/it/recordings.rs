@@ -31,6 +31,7 @@ fn spec(recording: &Recording, pools: Vec<Value>) -> Value {
         "network": {"existing": true, "name": "default"},
         "cluster": {
             "name": asked["name"], "channel": channel, "endpoint": "public-ip", "privateNodes": false,
+            "costAllocation": false,
         },
         "nodePools": pools,
     })

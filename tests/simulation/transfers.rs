@@ -11,7 +11,7 @@ use super::seams::Instance;
 use super::specs::{self, Variant, key};
 use super::world::World;
 use crate::engine::Engine;
-use crate::record::{Phase, Record};
+use crate::record::{Phase, Record, Uid};
 use crate::store::{Generation, Listed, Object, Records, Store, StoreError, Stored, Transfer};
 
 const NEVER: usize = usize::MAX;
@@ -146,10 +146,11 @@ fn a_move_to_a_name_that_was_taken_meanwhile_is_undone() {
         let Stored { record, generation } = from.load(&key()).await.unwrap().unwrap();
         let transfer = Transfer { key: &key(), from, to };
         transfer.begin(record.clone(), generation, "id".into()).await.unwrap();
-        to.save(&record, None).await.unwrap();
+        let namesake = Record { uid: Uid("0".repeat(16)), ..record.clone() };
+        to.save(&namesake, None).await.unwrap();
         assert!(transfer.finish().await.unwrap_err().to_string().contains("nothing was moved"));
         assert_eq!(from.get(&key()).await.unwrap().unwrap().inventory, record.inventory);
-        assert_eq!(to.get(&key()).await.unwrap().unwrap(), record);
+        assert_eq!(to.get(&key()).await.unwrap().unwrap(), namesake);
     });
 }
 
