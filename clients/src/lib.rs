@@ -18,7 +18,9 @@ use serde::{Deserialize, Serialize};
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Api {
     ArtifactRegistry,
+    BinaryAuthorization,
     CloudBilling,
+    CloudKms,
     CloudQuotas,
     CloudResourceManager,
     CloudTasks,
@@ -30,6 +32,7 @@ pub enum Api {
     Iam,
     Iap,
     Logging,
+    Lustre,
     Monitoring,
     Pubsub,
     SecretManager,
@@ -91,6 +94,7 @@ macro_rules! with_clients {
             addresses: compute::GlobalAddresses, Compute, Rest, Aip194Strict, with_attempt_timeout;
             backend_services: compute::BackendServices, Compute, Rest, Aip194Strict, with_attempt_timeout;
             billing: google_cloud_billing_v1::client::CloudBilling, CloudBilling, Rest, Aip194Strict, with_attempt_timeout;
+            binary_authorization: google_cloud_binaryauthorization_v1::client::BinauthzManagementServiceV1, BinaryAuthorization, Rest, Aip194Strict, with_attempt_timeout;
             buckets: google_cloud_storage::client::StorageControl, Storage, Grpc, RetryableErrors, with_attempt_timeout;
             catalog: google_cloud_billing_v1::client::CloudCatalog, CloudBilling, Rest, Aip194Strict, with_attempt_timeout;
             compute_projects: compute::Projects, Compute, Rest, Aip194Strict, with_attempt_timeout;
@@ -103,6 +107,8 @@ macro_rules! with_clients {
             iam: google_cloud_iam_admin_v1::client::Iam, Iam, Rest, Aip194Strict, with_attempt_timeout;
             iap: google_cloud_iap_v1::client::IdentityAwareProxyAdminService, Iap, Rest, Aip194Strict, with_attempt_timeout;
             instance_groups: compute::InstanceGroupManagers, Compute, Rest, Aip194Strict, with_attempt_timeout;
+            keys: google_cloud_kms_v1::client::KeyManagementService, CloudKms, Rest, Aip194Strict, with_attempt_timeout;
+            lustre: google_cloud_lustre_v1::client::Lustre, Lustre, Rest, Aip194Strict, with_attempt_timeout;
             machine_types: compute::MachineTypes, Compute, Rest, Aip194Strict, with_attempt_timeout;
             network_endpoint_groups: compute::NetworkEndpointGroups, Compute, Rest, Aip194Strict, with_attempt_timeout;
             networks: compute::Networks, Compute, Rest, Aip194Strict, with_attempt_timeout;

@@ -6,8 +6,9 @@ use std::ops::Bound;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{
-    compute, container, dashboards, delivery, filestore, iam, logging, long_running, peering,
-    projects, rate_quotas, registry, secrets, service_usage, storage, tasks,
+    binary_authorization, compute, container, dashboards, delivery, filestore, iam, kms, logging,
+    long_running, lustre, peering, projects, rate_quotas, registry, secrets, service_usage,
+    storage, tasks,
 };
 use crate::faults::Faults;
 use crate::timeline::{Job, Time, Timeline};
@@ -39,6 +40,12 @@ pub struct World {
     pub compute: compute::Compute,
     pub gke: container::Gke,
     pub filestore: filestore::Filestore,
+    #[serde(default)]
+    pub lustre: lustre::Lustre,
+    #[serde(default)]
+    pub kms: kms::Kms,
+    #[serde(default)]
+    pub image_policies: binary_authorization::Policies,
     pub peerings: peering::Peerings,
     pub registry: registry::Registry,
     #[serde(default)]
@@ -109,6 +116,8 @@ impl World {
             .chain(self.compute.inventory())
             .chain(self.gke.inventory())
             .chain(self.filestore.inventory())
+            .chain(self.lustre.inventory())
+            .chain(self.kms.inventory())
             .chain(self.peerings.inventory())
             .chain(self.registry.inventory())
             .chain(self.logging.inventory())

@@ -52,6 +52,7 @@ pub struct ClusterView {
     pub ip_endpoint_open: bool,
     pub ray_operator: bool,
     pub filestore_csi: bool,
+    pub lustre_csi: bool,
     pub gcs_fuse_csi: bool,
     pub load_balancing: bool,
     pub managed_prometheus: bool,
@@ -148,6 +149,8 @@ pub struct ShareRequest {
     /// The block in which the driver finds a range for the instance.
     pub reserved_cidr: Option<String>,
     pub capacity_gib: u64,
+    /// Empty for Google's own.
+    pub key: String,
     pub labels: BTreeMap<String, String>,
 }
 

@@ -8,6 +8,8 @@ use crate::wire::Call;
 /// the verb.
 const COLLECTIONS: &str = "\
 artifactregistry repositories artifactregistry.repositories
+cloudkms cryptoKeys cloudkms.cryptoKeys
+cloudkms keyRings cloudkms.keyRings
 cloudtasks tasks cloudtasks.tasks
 compute acceleratorTypes compute.acceleratorTypes
 compute backendServices compute.backendServices
@@ -38,6 +40,8 @@ file operations file.operations
 iam keys iam.serviceAccountKeys
 iam roles iam.roles
 iam serviceAccounts iam.serviceAccounts
+lustre instances lustre.instances
+lustre operations lustre.operations
 monitoring dashboards monitoring.dashboards
 secretmanager secrets secretmanager.secrets
 servicenetworking operations servicenetworking.operations
@@ -48,7 +52,11 @@ serviceusage operations serviceusage.operations";
 const OTHERS: &str = r#"artifactregistry GET operations/* artifactregistry.repositories.get
 cloudbilling GET billingInfo resourcemanager.projects.get
 cloudbilling GET billingAccounts/* billing.accounts.get
-cloudbilling GET skus
+binaryauthorization GET policy binaryauthorization.policy.get
+binaryauthorization PUT policy binaryauthorization.policy.update
+cloudbilling GET services|skus
+cloudkms GET *:getIamPolicy cloudkms.cryptoKeys.getIamPolicy
+cloudkms POST *:setIamPolicy cloudkms.cryptoKeys.setIamPolicy
 cloudquotas GET quotaInfos/* cloudquotas.quotas.get
 cloudresourcemanager GET projects/* resourcemanager.projects.get
 cloudresourcemanager POST *:getEffectiveOrgPolicy orgpolicy.policy.get
@@ -68,6 +76,7 @@ compute POST removePeering compute.networks.removePeering
 compute POST setPrivateIpGoogleAccess compute.subnetworks.setPrivateIpGoogleAccess
 connectgateway GET *:generateCredentials gkehub.gateway.generateCredentials gkehub.memberships.get
 container GET serverConfig container.clusters.list
+container GET *:fetchClusterUpgradeInfo container.clusters.get
 container GET nodePools container.clusters.get
 container GET nodePools/* container.clusters.get
 container POST clusters|nodePools iam.serviceAccounts.actAs
@@ -95,8 +104,9 @@ servicenetworking GET connections servicenetworking.services.get
 servicenetworking POST connections servicenetworking.services.addPeering
 servicenetworking POST connections/* servicenetworking.services.deleteConnection compute.networks.removePeering
 serviceusage GET *:batchGet serviceusage.services.get
-serviceusage POST *:batchEnable serviceusage.services.enable
+serviceusage POST *:batchEnable|*:generateServiceIdentity serviceusage.services.enable
 serviceusage POST *:disable serviceusage.services.disable
+storage GET serviceAccount resourcemanager.projects.get
 storage POST CreateBucket storage.buckets.create
 storage POST ListBuckets storage.buckets.list
 storage GET v1/b storage.buckets.list

@@ -24,7 +24,7 @@ impl Target {
     pub fn of(world: &World, api: &str, path: &str, project: Option<&str>, call: &Call) -> Self {
         let account = call.params.iter().find_map(|email| iam::locate_account(world, email));
         match (api, project, account) {
-            ("storage", ..) => storage::target(world, path, call),
+            ("storage", None, _) => storage::target(world, path, call),
             ("iam" | "iamcredentials", _, Some((project, account))) => {
                 Self { resources: vec![account], ..Self::project(&project) }
             }

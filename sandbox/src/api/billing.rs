@@ -11,6 +11,7 @@ use crate::world::World;
 pub const ROUTES: &[Route] = &[
     Route::new("GET /v1/projects/*/billingInfo", billing_info),
     Route::new("GET /v1/billingAccounts/*", account),
+    Route::new("GET /v1/services", list_services).query(&["pageSize", "pageToken"]),
     Route::new("GET /v1/services/*/skus", list_skus).query(&[
         "currencyCode",
         "pageSize",
@@ -55,9 +56,14 @@ pub fn exchange_rate(currency: &str) -> Option<f64> {
     CURRENCIES.iter().find(|(code, _)| *code == currency).map(|(_, rate)| *rate)
 }
 
+fn list_services(_: &mut World, _: &mut Call) -> Result<Reply> {
+    let show = |(id, name)| json!({"name": format!("services/{id}"), "serviceId": id, "displayName": name});
+    reply(json!({"services": skus::SERVICES.map(show)}))
+}
+
 fn list_skus(world: &mut World, call: &mut Call) -> Result<Reply> {
     let [service] = call.params();
-    if !skus::SERVICES.contains(&&*service) {
+    if skus::SERVICES.iter().all(|(id, _)| *id != service) {
         return Err(Code::NotFound.because("Requested entity was not found."));
     }
     let asked = call.query_text("currencyCode");

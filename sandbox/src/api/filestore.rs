@@ -55,6 +55,7 @@ message! {
         tier: Tier,
         protocol: Protocol,
         create_time: String,
+        kms_key_name: String,
         labels: Labels,
         file_shares: [FileShare; 1],
         networks: [Attachment; 1],
@@ -217,7 +218,18 @@ fn make_for_claim(
     }
     let share = FileShare { name: SHARE.to_owned(), capacity_gb: Int64(request.capacity_gib) };
     let (labels, file_shares, networks) = (request.labels.clone(), [share], [attachment]);
-    make(world, Instance { name, tier, labels, file_shares, networks, ..Instance::default() })
+    make(
+        world,
+        Instance {
+            name,
+            tier,
+            labels,
+            file_shares,
+            networks,
+            kms_key_name: request.key.clone(),
+            ..Instance::default()
+        },
+    )
 }
 
 fn none_free(tier: Tier) -> ApiError {
@@ -259,6 +271,12 @@ fn make(world: &mut World, mut instance: Instance) -> Result<()> {
     let id = name.rsplit('/').next().unwrap_or_default();
     require!(names::is_name(id, 63), "Invalid instance id {id:?}.");
     names::check_labels(&instance.labels)?;
+    let (key, location) = (&instance.kms_key_name, name.split('/').nth(3).unwrap_or_default());
+    require!(
+        key.is_empty() || !is_basic(tier),
+        "Basic tiers do not support customer-managed keys."
+    );
+    super::kms::require_use(world, key, names::project_of(&name), "cloud-filer", location)?;
     let [attachment] = &mut instance.networks;
     let range = connect(world, names::project_of(&name), attachment, tier)?;
     attachment.reserved_ip_range = range.to_string();

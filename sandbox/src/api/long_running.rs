@@ -16,6 +16,7 @@ pub type Operations = BTreeMap<String, Value>;
 pub enum Work {
     CreateRepository(registry::Repository),
     DeleteRepository(String),
+    Lustre(String),
     Connect { network: String, ranges: Vec<String> },
     Disconnect { network: String },
 }
@@ -45,6 +46,7 @@ pub fn finish(world: &mut World, name: String, work: Work) {
             world.iam.drop_policy(&registry::full_name(&name));
             world.registry.remove(&name)
         }
+        Work::Lustre(instance) => world.lustre.settle(&instance),
         Work::Connect { network, ranges } => peering::connect(world, network, ranges),
         Work::Disconnect { network } => peering::disconnect(world, &network),
     };

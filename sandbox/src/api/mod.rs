@@ -1,6 +1,7 @@
 //! Google's APIs, one module each, and the way from a request to its handler.
 
 pub mod billing;
+pub mod binary_authorization;
 pub mod compute;
 pub mod container;
 pub mod credentials;
@@ -9,9 +10,11 @@ pub mod delivery;
 pub mod filestore;
 pub mod iam;
 pub mod iap;
+pub mod kms;
 pub mod log_entries;
 pub mod logging;
 pub mod long_running;
+pub mod lustre;
 pub mod oauth;
 pub mod peering;
 pub mod projects;
@@ -42,7 +45,9 @@ const STORAGE: Api = Api { name: "storage", routes: storage::ROUTES };
 /// Several APIs have the same paths, so each is served under `/NAME`.
 const PREFIXED: &[Api] = &[
     Api { name: "artifactregistry", routes: registry::ROUTES },
+    Api { name: "binaryauthorization", routes: binary_authorization::ROUTES },
     Api { name: "cloudbilling", routes: billing::ROUTES },
+    Api { name: "cloudkms", routes: kms::ROUTES },
     Api { name: "cloudquotas", routes: quotas::ROUTES },
     Api { name: "cloudresourcemanager", routes: projects::ROUTES },
     Api { name: "cloudtasks", routes: tasks::ROUTES },
@@ -54,6 +59,7 @@ const PREFIXED: &[Api] = &[
     Api { name: "iamcredentials", routes: credentials::ROUTES },
     Api { name: "iap", routes: iap::ROUTES },
     Api { name: "logging", routes: logging::ROUTES },
+    Api { name: "lustre", routes: lustre::ROUTES },
     Api { name: "monitoring", routes: dashboards::ROUTES },
     Api { name: secrets::API, routes: secrets::ROUTES },
     Api { name: "servicenetworking", routes: peering::ROUTES },

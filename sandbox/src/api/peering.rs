@@ -147,7 +147,8 @@ pub fn disconnect(world: &mut World, network: &str) -> Result<Value> {
     let producer = world
         .faults
         .read(|fault| matches!(fault, Fault::Producer { network } if network == id).then_some(()));
-    if producer.is_some() || world.filestore.uses_peering_of(network) {
+    if producer.is_some() || world.filestore.uses_peering_of(network) || world.lustre.is_on(network)
+    {
         return Err(Code::FailedPrecondition.because(
             "Failed to delete connection; Producer services (e.g. CloudSQL, Cloud Memstore, etc.) \
              are still using this connection.",

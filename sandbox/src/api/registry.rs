@@ -44,6 +44,7 @@ message! {
         description: String,
         labels: Labels,
         registry_uri: String,
+        kms_key_name: String,
         create_time: String,
         update_time: String,
     }
@@ -124,6 +125,13 @@ fn create(world: &mut World, call: &mut Call) -> Result<Reply> {
     require!(names::is_name(id, 63), "Invalid repository id {id:?}.");
     require!(asked.format == Format::Docker, "The repository's format must be given.");
     names::check_labels(&asked.labels)?;
+    super::kms::require_use(
+        world,
+        &asked.kms_key_name,
+        &project,
+        "gcp-sa-artifactregistry",
+        &location,
+    )?;
     let repository = Repository {
         name: format!("{}/repositories/{id}", parent_in(call)),
         mode: Mode::StandardRepository,

@@ -17,6 +17,10 @@ pub const ROUTES: &[Route] = &[
     Route::new("GET /v1/projects/*/services:batchGet", batch_get).query(&["names"]),
     Route::new("POST /v1/projects/*/services:batchEnable", batch_enable),
     Route::new("POST /v1/projects/*/services/*:disable", disable),
+    Route::new(
+        "POST /v1beta1/projects/*/services/*:generateServiceIdentity",
+        iam::agents::generate,
+    ),
     Route::new("GET /v1/operations/*", get_operation),
 ];
 

@@ -7,7 +7,7 @@ const KNOWN: &str = "aiplatform anthos anthosconfigmanagement artifactregistry a
     iamcredentials iap logging mesh monitoring multiclusteringress multiclusterservicediscovery \
     networkmanagement orgpolicy oslogin pubsub run secretmanager servicemanagement \
     servicenetworking serviceusage sqladmin stackdriver storage storage-api storage-component sts \
-    tpu trafficdirector";
+    tpu trafficdirector binaryauthorization lustre";
 
 fn short(service: &str) -> &str {
     service.strip_suffix(".googleapis.com").unwrap_or_default()

@@ -7,7 +7,16 @@ const TPU: &str = "E000-3F24-B8AA";
 const NETWORKING: &str = "E505-1604-58F8";
 const FILESTORE: &str = "D97E-AB26-5D95";
 const GKE: &str = "CCD8-9BF1-090E";
-pub const SERVICES: [&str; 5] = [COMPUTE, TPU, NETWORKING, FILESTORE, GKE];
+/// A sample too.
+const LUSTRE: &str = "5A4D-B000-0001";
+pub const SERVICES: [(&str, &str); 6] = [
+    (COMPUTE, "Compute Engine"),
+    (TPU, "Cloud TPU"),
+    (NETWORKING, "Networking"),
+    (FILESTORE, "Cloud Filestore"),
+    (GKE, "Kubernetes Engine"),
+    (LUSTRE, "Google Cloud Managed Lustre"),
+];
 
 pub struct Sku {
     pub description: String,
@@ -118,6 +127,13 @@ const SHARES: [(&str, f64); 5] = [
     ("Filestore Instance Capacity Zonal", 0.12),
 ];
 
+const FAST_SHARES: [(&str, f64); 4] = [
+    ("Managed Lustre Capacity 125-Perf", 0.145),
+    ("Managed Lustre Capacity 250-Perf", 0.21),
+    ("Managed Lustre Capacity 500-Perf", 0.34),
+    ("Managed Lustre Capacity 1000-Perf", 0.6),
+];
+
 const EVERYWHERE: [(&str, &str, &str, f64); 6] = [
     (NETWORKING, "Networking Cloud Nat Gateway Uptime", "h", 0.0014),
     (NETWORKING, "Networking Cloud Nat Data Processing", "GiBy", 0.045),
@@ -142,6 +158,7 @@ pub fn of_service(service: &str) -> Vec<Sku> {
         COMPUTE => machines().into_iter().chain(DISKS.map(monthly)).collect(),
         TPU => TPUS.into_iter().flat_map(|(name, usd)| bought(name, usd)).collect(),
         FILESTORE => SHARES.map(monthly).into(),
+        LUSTRE => FAST_SHARES.map(monthly).into(),
         _ => Vec::new(),
     };
     let mut skus = Vec::new();

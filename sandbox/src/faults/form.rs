@@ -235,7 +235,7 @@ fn check(fault: &Fault) -> Result<()> {
         }
         Fault::Price { description, usd } => {
             require!((0.0..=1e6).contains(usd), "The price must be from 0 to a million");
-            let mut all = skus::SERVICES.into_iter().flat_map(skus::of_service);
+            let mut all = skus::SERVICES.into_iter().flat_map(|(id, _)| skus::of_service(id));
             let is_it = all.any(|sku| description.0.is_match(&sku.description));
             require!(is_it, "No SKU of the sample catalogue has such a description");
         }

@@ -36,7 +36,9 @@ const FIXED: &[(&str, &str)] = &[
 
 const GCLOUD_PATHS: &[(&str, &str)] = &[
     ("ARTIFACTREGISTRY", "artifactregistry/"),
+    ("BINARYAUTHORIZATION", "binaryauthorization/"),
     ("CLOUDBILLING", "cloudbilling/"),
+    ("CLOUDKMS", "cloudkms/"),
     ("CLOUDQUOTAS", "cloudquotas/"),
     ("CLOUDRESOURCEMANAGER", "cloudresourcemanager/"),
     ("CLOUDTASKS", "cloudtasks/"),
@@ -48,6 +50,7 @@ const GCLOUD_PATHS: &[(&str, &str)] = &[
     ("IAMCREDENTIALS", "iamcredentials/"),
     ("IAP", "iap/"),
     ("LOGGING", "logging/"),
+    ("LUSTRE", "lustre/"),
     ("MONITORING", "monitoring/"),
     ("PUBSUB", "pubsub/"),
     ("SECRETMANAGER", "secretmanager/"),

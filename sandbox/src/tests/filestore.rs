@@ -13,6 +13,7 @@ fn share() -> ShareRequest {
         private_service_access: false,
         reserved_cidr: None,
         capacity_gib: 1024,
+        key: String::new(),
         labels: [("owner".into(), "ml".into())].into(),
     }
 }

@@ -67,6 +67,7 @@ pub async fn storage(pass: &mut Pass<'_>) -> ApiResult<()> {
         (DISK_DRIVER, true),
         (FILESTORE_DRIVER, view.filestore_csi),
         (FUSE_DRIVER, view.gcs_fuse_csi),
+        ("lustre.csi.storage.gke.io", view.lustre_csi),
     ] {
         follow(pass, CSI_DRIVERS, name, enabled, json!({"spec": {"attachRequired": false}}))
             .await?;

@@ -216,6 +216,7 @@ fn request(
         instance: instance.to_owned(),
         tier,
         network: parameter("network", "default"),
+        key: parameter("instance-encryption-kms-key", ""),
         private_service_access,
         reserved_cidr: class["parameters"]["reserved-ipv4-cidr"].as_str().map(str::to_owned),
         capacity_gib: u64::try_from(asked).unwrap_or(u64::MAX).max(least_gib),

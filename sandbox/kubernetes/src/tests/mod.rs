@@ -128,6 +128,7 @@ fn view(gpu_nodes: u32) -> ClusterView {
         ip_endpoint_open: true,
         ray_operator: true,
         filestore_csi: true,
+        lustre_csi: false,
         gcs_fuse_csi: true,
         load_balancing: true,
         managed_prometheus: true,

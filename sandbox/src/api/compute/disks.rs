@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use keelway_sandbox_kubernetes::{Attachments, DiskRequest};
-use regex::Regex;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::operations::{self, Kind, Target, Verb};
-use super::{Compute, find, invalid, link, new_name};
+use super::{Compute, filter_on, find, invalid, link, new_name};
 use crate::catalog::locations;
 use crate::wire::names::Labels;
 use crate::wire::{ApiError, Call, Int64, Reply, Result, enumeration, message, page, reply};
@@ -16,6 +15,7 @@ use crate::world::{World, under};
 
 enumeration! {
     Status { Ready }
+    AccessMode { ReadWriteSingle, ReadOnlyMany }
 }
 
 message! {
@@ -26,6 +26,8 @@ message! {
         description: String,
         creation_timestamp: String,
         size_gb: Int64,
+        r#type: String,
+        access_mode: AccessMode,
         status: Status,
         zone: String,
         region: String,
@@ -148,19 +150,9 @@ pub fn delete(world: &mut World, call: &mut Call) -> Result<Reply> {
     })
 }
 
-/// The expression must match a whole name.
-fn name_filter(filter: &str) -> Result<Regex> {
-    let expression = if filter.is_empty() { Some(".*") } else { filter.strip_prefix("name eq ") };
-    let pattern = expression.map(|expression| format!("^(?:{})$", expression.trim_matches('"')));
-    pattern
-        .and_then(|pattern| Regex::new(&pattern).ok())
-        .ok_or_else(|| invalid("filter", filter, "The sandbox filters only by: name eq REGEX"))
-}
-
 pub fn list_everywhere(world: &mut World, call: &mut Call) -> Result<Reply> {
     let [project] = call.params();
-    let (prefix, wanted) =
-        (format!("projects/{project}/"), name_filter(&call.query_text("filter"))?);
+    let (prefix, wanted) = (format!("projects/{project}/"), filter_on("name", call)?);
     let found =
         under(&world.compute.disks, &prefix).filter(|(_, disk)| wanted.is_match(&disk.name));
     let size = call.query_number("maxResults")?.unwrap_or(0);

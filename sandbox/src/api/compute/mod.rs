@@ -21,6 +21,7 @@ mod subnetworks;
 use std::collections::{BTreeMap, BTreeSet};
 
 use keelway_sandbox_kubernetes::Attachments;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 pub use addresses::peering_ranges;
@@ -35,7 +36,7 @@ pub use service_balancers::{delete_service_balancer, ensure_service_balancer};
 pub use subnetworks::{Subnetwork, add_pod_range, check_free, ranges_in_use, remove_range};
 
 use crate::catalog::locations::{self, Region};
-use crate::wire::{ApiError, Code, Result, Route, message, names};
+use crate::wire::{ApiError, Call, Code, Result, Route, message, names};
 
 const WRITE: &[&str] = &["requestId"];
 const LIST: &[&str] = &["maxResults", "pageToken", "returnPartialSuccess"];
@@ -47,7 +48,7 @@ pub const ROUTES: &[Route] = &[
     Route::new("PATCH /compute/v1/projects/*/global/networks/*", networks::patch).query(WRITE),
     Route::new("DELETE /compute/v1/projects/*/global/networks/*", networks::delete).query(WRITE),
     Route::new("POST /compute/v1/projects/*/global/networks/*/removePeering", networks::remove_peering).query(WRITE),
-    Route::new("GET /compute/v1/projects/*/global/routes", routes::list).query(LIST),
+    Route::new("GET /compute/v1/projects/*/global/routes", routes::list).query(&["filter", "maxResults", "pageToken"]),
     Route::new("POST /compute/v1/projects/*/regions/*/subnetworks", subnetworks::insert).query(WRITE),
     Route::new("GET /compute/v1/projects/*/regions/*/subnetworks/*", subnetworks::get),
     Route::new("PATCH /compute/v1/projects/*/regions/*/subnetworks/*", subnetworks::patch).query(WRITE),
@@ -252,4 +253,14 @@ fn parent_network(compute: &Compute, project: &str, reference: &str) -> Result<S
     }
     compute.ready_network(&name)?;
     Ok(name)
+}
+
+/// A list's `filter`, whose expression must match the whole of that field.
+fn filter_on(field: &str, call: &mut Call) -> Result<Regex> {
+    let (filter, form) = (call.query_text("filter"), format!("{field} eq "));
+    let expression = if filter.is_empty() { Some(".*") } else { filter.strip_prefix(&form) };
+    let pattern = expression.map(|expression| format!("^(?:{})$", expression.trim_matches('"')));
+    pattern.and_then(|pattern| Regex::new(&pattern).ok()).ok_or_else(|| {
+        invalid("filter", &filter, &format!("The sandbox filters only by: {form}REGEX"))
+    })
 }

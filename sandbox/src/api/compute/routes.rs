@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{link, subnetworks};
+use super::{filter_on, link, subnetworks};
 use crate::wire::{Call, Reply, Result, message, page, reply};
 use crate::world::{World, under};
 
@@ -21,8 +21,10 @@ message! {
 
 pub fn list(world: &mut World, call: &mut Call) -> Result<Reply> {
     let [project] = call.params();
-    let mut routes = BTreeMap::new();
-    for (network, _) in under(&world.compute.networks, &format!("projects/{project}/")) {
+    let (mut routes, wanted) = (BTreeMap::new(), filter_on("network", call)?);
+    let prefix = format!("projects/{project}/");
+    let networks = under(&world.compute.networks, &prefix);
+    for (network, _) in networks.filter(|(network, _)| wanted.is_match(&link(network))) {
         let mut add = |prefix: &str, dest_range: String, hop: Route| {
             let hash = crc32c::crc32c(format!("{network} {dest_range}").as_bytes());
             let (kind, name) = ("compute#route".into(), format!("{prefix}-route-{hash:08x}"));

@@ -17,8 +17,13 @@ impl StoredCluster {
         locations::region_of(&self.resource.location).map_or("", |region| region.name)
     }
 
+    /// Under a Shared VPC, the host.
+    fn network_project(&self) -> &str {
+        names::project_of(&self.resource.network_config.network)
+    }
+
     fn subnet_of(&self, extra: &NodeNetwork) -> String {
-        compute::subnet_name(&self.project, self.region(), &extra.subnetwork)
+        compute::subnet_name(self.network_project(), self.region(), &extra.subnetwork)
     }
 
     fn policy_of(&self, pool: &NodePool) -> Option<String> {
@@ -102,7 +107,7 @@ pub fn check_networks(world: &World, cluster: &StoredCluster, pool: &NodePool) -
     require!(is_on(&pool.config.gvnic), "Additional node networks require gVNIC.");
     let (mut attached, mut rdma) = (vec![own.network.clone()], BTreeSet::new());
     for extra in extras {
-        let network = compute::network_name(&cluster.project, &extra.network);
+        let network = compute::network_name(cluster.network_project(), &extra.network);
         let subnet = cluster.subnet_of(extra);
         cluster_rules::usable_subnet(world, &cluster.project, cluster.region(), &network, &subnet)?;
         if let Some(zone) = world.compute.ready_network(&network)?.rdma_zone() {

@@ -3,11 +3,12 @@
 use ipnet::Ipv4Net;
 
 use super::model::{
-    Addons, Cluster, EndpointsConfig, IpAllocation, Logged, LoggedSet, Management, Monitored,
-    MonitoredSet, Monitoring, Profile, ReleaseChannel, Switch, is_on,
+    Addons, Cluster, DatabaseEncryption, EncryptionState, EndpointsConfig, IpAllocation, Logged,
+    LoggedSet, Management, Monitored, MonitoredSet, Monitoring, Profile, ReleaseChannel, Switch,
+    is_on,
 };
 use super::{autopilot, maintenance, pool_rules, region_of};
-use crate::api::compute;
+use crate::api::{compute, kms};
 use crate::catalog::locations::Region;
 use crate::catalog::versions::{self, Channel};
 use crate::wire::{ApiError, Code, Result, names, require};
@@ -27,7 +28,6 @@ pub fn complete(world: &World, project: &str, cluster: &mut Cluster) -> Result<(
     let notifications = cluster.notification_config.clone().unwrap_or_default().pubsub;
     for (field, switch) in [
         ("legacy_abac", &cluster.legacy_abac),
-        ("binary_authorization", &cluster.binary_authorization),
         ("network_policy", &cluster.network_policy),
         ("notification_config", &notifications),
     ] {
@@ -42,7 +42,6 @@ pub fn complete(world: &World, project: &str, cluster: &mut Cluster) -> Result<(
     pool_rules::or_default(&mut nodes.image_type, pool_rules::IMAGES[0]);
     nodes.management.get_or_insert(Management { auto_upgrade: true, auto_repair: true });
     place(cluster, region)?;
-    maintenance::complete(&mut cluster.maintenance_policy)?;
     if cluster.autoscaling.autoscaling_profile == Profile::Unspecified {
         cluster.autoscaling.autoscaling_profile = Profile::Balanced;
     }
@@ -83,7 +82,29 @@ pub fn complete(world: &World, project: &str, cluster: &mut Cluster) -> Result<(
     cluster.logging_config.component_config.get_or_insert(LoggedSet { enable_components: logged });
     let asked = std::mem::take(&mut cluster.control_plane_endpoints_config);
     merge_endpoints(&mut cluster.control_plane_endpoints_config, asked)?;
+    maintenance::complete(cluster)?;
+    complete_encryption(world, project, cluster)?;
     check(cluster)
+}
+
+pub fn complete_encryption(world: &World, project: &str, cluster: &mut Cluster) -> Result<()> {
+    let nodes = cluster.autoscaling.autoprovisioning_node_pool_defaults.clone().unwrap_or_default();
+    kms::require_use(
+        world,
+        &nodes.boot_disk_kms_key,
+        project,
+        "compute-system",
+        &cluster.location,
+    )?;
+    let off = DatabaseEncryption { state: EncryptionState::Decrypted, key_name: String::new() };
+    let secrets = cluster.database_encryption.get_or_insert(off);
+    if secrets.state != EncryptionState::Encrypted {
+        return Ok(());
+    }
+    require!(!secrets.key_name.is_empty(), "Database encryption needs a key.");
+    // As newer versions report it.
+    secrets.state = EncryptionState::AllObjectsEncryptionEnabled;
+    kms::require_use(world, &secrets.key_name, project, "container-engine-robot", &cluster.location)
 }
 
 /// With a version, the most mature channel that has it.
@@ -333,6 +354,7 @@ pub fn merge_endpoints(config: &mut EndpointsConfig, asked: EndpointsConfig) -> 
 
 pub fn merge_addons(addons: &mut Addons, asked: Addons) {
     overlay(&mut addons.http_load_balancing, asked.http_load_balancing);
+    overlay(&mut addons.lustre_csi_driver_config, asked.lustre_csi_driver_config);
     overlay(&mut addons.ray_operator_config, asked.ray_operator_config);
     overlay(&mut addons.gcs_fuse_csi_driver_config, asked.gcs_fuse_csi_driver_config);
     overlay(&mut addons.gcp_filestore_csi_driver_config, asked.gcp_filestore_csi_driver_config);

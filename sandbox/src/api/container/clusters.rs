@@ -6,8 +6,9 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::model::{
-    Addons, Cluster, ClusterAutoscaling, EndpointsConfig, Fleet, GroupsConfig, Monitoring,
-    NodePool, OperationType, Profile, ReleaseChannel, Status, Switch,
+    Addons, BinaryAuthorization, Cluster, ClusterAutoscaling, DatabaseEncryption, EndpointsConfig,
+    Fleet, GroupsConfig, Monitoring, NodePool, OperationType, Profile, ReleaseChannel, Status,
+    Switch,
 };
 use super::operations::{self, Change};
 use super::{
@@ -36,6 +37,8 @@ message! {
         desired_fleet: Option<Fleet>,
         desired_authenticator_groups_config: Option<GroupsConfig>,
         desired_cost_management_config: Option<Switch>,
+        desired_binary_authorization: Option<BinaryAuthorization>,
+        desired_database_encryption: Option<DatabaseEncryption>,
         etag: String,
     }
     SetLabelsRequest { name: String, resource_labels: Labels, label_fingerprint: String }
@@ -214,6 +217,7 @@ pub fn update(world: &mut World, call: &mut Call) -> Result<Reply> {
     };
     let asked_fleet = update.desired_fleet.take();
     let mut cluster = updated(stored, update)?;
+    cluster_rules::complete_encryption(world, &stored.project, &mut cluster)?;
     if asked_fleet.is_some() {
         cluster.fleet = asked_fleet;
         fleet::register(world, &mut cluster)?;
@@ -238,6 +242,10 @@ fn updated(stored: &StoredCluster, update: Update) -> Result<Cluster> {
     }
     cluster.cost_management_config =
         update.desired_cost_management_config.or(cluster.cost_management_config);
+    cluster.binary_authorization =
+        update.desired_binary_authorization.or(cluster.binary_authorization);
+    cluster.database_encryption =
+        update.desired_database_encryption.or(cluster.database_encryption);
     cluster_rules::merge_addons(
         &mut cluster.addons_config,
         update.desired_addons_config.unwrap_or_default(),

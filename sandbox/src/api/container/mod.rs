@@ -44,6 +44,7 @@ pub const ROUTES: &[Route] = &[
     Route::new("GET /v1/projects/*/locations/*/operations/*", operations::get).query(RETIRED),
     Route::new("POST /v1/projects/*/locations/*/clusters", clusters::create),
     Route::new("GET /v1/projects/*/locations/*/clusters", clusters::list).query(RETIRED),
+    Route::new("GET /v1/projects/*/locations/*/clusters/*:fetchClusterUpgradeInfo", maintenance::upgrade_info).query(&["version"]),
     Route::new("GET /v1/projects/*/locations/*/clusters/*", clusters::get).query(RETIRED),
     Route::new("PUT /v1/projects/*/locations/*/clusters/*", clusters::update),
     Route::new("DELETE /v1/projects/*/locations/*/clusters/*", clusters::delete).query(RETIRED),

@@ -1,6 +1,7 @@
 //! The parts of `google.container.v1` that the sandbox knows.
 
 use crate::catalog::versions::Channel;
+use crate::timeline::Time;
 use crate::wire::names::Labels;
 use crate::wire::{Int64, enumeration, message};
 
@@ -30,6 +31,10 @@ enumeration! {
         DeleteNodePool, UpgradeNodes, SetNodePoolManagement, SetNodePoolSize, SetMaintenancePolicy,
         RepairCluster,
     }
+    // NO_UPGRADES is the zero.
+    ExclusionScope { NoMinorUpgrades = 1, NoMinorOrNodeUpgrades = 2 }
+    EncryptionState { Encrypted = 1, Decrypted = 2, AllObjectsEncryptionEnabled = 3 }
+    ImagePolicy { Disabled = 1, ProjectSingletonPolicyEnforce = 2 }
     ConditionCode { GceStockout, GceQuotaExceeded }
     CanonicalCode { ResourceExhausted = 8, FailedPrecondition = 9, Internal = 13 }
 }
@@ -62,12 +67,13 @@ message! {
         fleet: Option<Fleet>,
         authenticator_groups_config: Option<GroupsConfig>,
         cost_management_config: Option<Switch>,
+        binary_authorization: Option<BinaryAuthorization>,
+        database_encryption: Option<DatabaseEncryption>,
         // Instead of `node_pools`, these two describe one pool, `default-pool`.
         initial_node_count: u32,
         node_config: Option<NodeConfig>,
-        // Terraform's provider always sends these four. They are taken only as off.
+        // Terraform's provider always sends these three. They are taken only as off.
         legacy_abac: Option<Switch>,
-        binary_authorization: Option<Switch>,
         network_policy: Option<Switch>,
         notification_config: Option<Notifications>,
 
@@ -98,10 +104,20 @@ message! {
         oauth_scopes: Vec<String>,
         image_type: String,
         management: Option<Management>,
+        boot_disk_kms_key: String,
     }
     PrivateCluster { master_ipv4_cidr_block: String, enable_private_nodes: bool }
     MaintenancePolicy { window: MaintenanceWindow, resource_version: String }
-    MaintenanceWindow { daily_maintenance_window: Option<DailyWindow> }
+    MaintenanceWindow {
+        daily_maintenance_window: Option<DailyWindow>,
+        recurring_window: Option<RecurringWindow>,
+        maintenance_exclusions: std::collections::BTreeMap<String, TimeWindow>,
+    }
+    RecurringWindow { window: TimeWindow, recurrence: String }
+    TimeWindow { start_time: Time, end_time: Time, maintenance_exclusion_options: Option<ExclusionOptions> }
+    ExclusionOptions { scope: ExclusionScope }
+    BinaryAuthorization { enabled: bool, evaluation_mode: ImagePolicy }
+    DatabaseEncryption { state: EncryptionState, key_name: String }
     DailyWindow { start_time: String, duration: String }
     Notifications { pubsub: Option<Switch> }
     Fleet { project: String, membership: String }
@@ -146,6 +162,7 @@ message! {
         gcs_fuse_csi_driver_config: Option<Switch>,
         gcp_filestore_csi_driver_config: Option<Switch>,
         gce_persistent_disk_csi_driver_config: Option<Switch>,
+        lustre_csi_driver_config: Option<Switch>,
         http_load_balancing: Option<LoadBalancing>,
     }
     LoadBalancing { disabled: bool }
@@ -201,6 +218,7 @@ message! {
         machine_type: String,
         disk_size_gb: u32,
         disk_type: String,
+        boot_disk_kms_key: String,
         image_type: String,
         service_account: String,
         oauth_scopes: Vec<String>,

@@ -43,6 +43,13 @@ pub fn complete(world: &World, cluster: &StoredCluster, mut pool: NodePool) -> R
         pool.locations.clone_from(&cluster.resource.locations);
     }
     or_default(&mut pool.config.machine_type, DEFAULT_MACHINE);
+    crate::api::kms::require_use(
+        world,
+        &pool.config.boot_disk_kms_key,
+        &cluster.project,
+        "compute-system",
+        &cluster.resource.location,
+    )?;
     attachments::check_policy(world, cluster, &mut pool)?;
     attachments::check_networks(world, cluster, &pool)?;
     attachments::check_reservation(world, cluster, &pool)?;

@@ -33,6 +33,7 @@ pub(super) fn of_cluster(stored: &StoredCluster) -> ClusterView {
         ip_endpoint_open: cluster.ip_endpoint_open(),
         ray_operator: addons.ray_operator_config.as_ref().is_some_and(|ray| ray.enabled),
         filestore_csi: is_on(&addons.gcp_filestore_csi_driver_config),
+        lustre_csi: is_on(&addons.lustre_csi_driver_config),
         gcs_fuse_csi: is_on(&addons.gcs_fuse_csi_driver_config),
         load_balancing: cluster.has_load_balancing(),
         managed_prometheus: is_on(&cluster.monitoring_config.managed_prometheus_config),

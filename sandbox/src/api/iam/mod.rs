@@ -1,6 +1,7 @@
 //! IAM: service accounts, and the allow policies of every kind of resource.
 
 mod accounts;
+pub mod agents;
 pub mod keys;
 pub mod policy;
 mod roles;
@@ -49,12 +50,21 @@ pub struct Iam {
     keys: BTreeMap<String, keys::Key>,
     #[serde(default)]
     pub tokens: BTreeMap<String, oauth::AccessToken>,
+    /// The service agents that were asked for.
+    #[serde(default)]
+    agents: BTreeSet<String>,
 }
 
 impl Iam {
     /// A grant that Google makes itself.
     pub fn grant(&mut self, resource: &str, role: &str, member: &str) {
         self.policies.entry(resource.to_owned()).or_default().add(role, member);
+    }
+
+    pub fn has_grant(&self, resource: &str, role: &str, member: &str) -> bool {
+        self.policies
+            .get(resource)
+            .is_some_and(|policy| policy.grants().any(|it| it == (role, member)))
     }
 
     pub fn drop_policy(&mut self, resource: &str) {

@@ -258,6 +258,8 @@ fn role_fits(role: &str, resource: &str) -> bool {
         role.starts_with("roles/iap.")
     } else if resource.starts_with("//artifactregistry.") {
         role.starts_with("roles/artifactregistry.")
+    } else if resource.starts_with("//cloudkms.") {
+        role.starts_with("roles/cloudkms.")
     } else if resource.starts_with("//logging.") {
         role == "roles/logging.viewAccessor"
     } else if resource.starts_with("//iam.") {
@@ -285,7 +287,7 @@ fn check_member(world: &World, member: &str) -> Result<()> {
             Some(_) => Err(unknown()),
             None => {
                 require!(
-                    super::is_visible(world, id) || is_service_agent(id),
+                    super::is_visible(world, id) || super::agents::exists(world, id),
                     "Service account {id} does not exist."
                 );
                 Ok(())
@@ -306,12 +308,4 @@ fn check_member(world: &World, member: &str) -> Result<()> {
         ("allUsers" | "allAuthenticatedUsers", "") => Ok(()),
         _ => Err(unknown()),
     }
-}
-
-/// Google's own accounts are named for a project's number, and no API lists them.
-fn is_service_agent(email: &str) -> bool {
-    let Some((name, domain)) = email.split_once('@') else { return false };
-    let numbered = |text: &str| text.len() == 12 && text.parse::<u64>().is_ok();
-    name.strip_prefix("service-").is_some_and(numbered)
-        || (numbered(name) && domain == "cloudservices.gserviceaccount.com")
 }

@@ -10,7 +10,7 @@ use super::{
     BUCKET_PREFIX, StoredBucket, bucket_id, check_precondition, check_storage_class, full_name,
 };
 use crate::api::iam::policy;
-use crate::api::{projects, service_usage};
+use crate::api::{kms, projects, service_usage};
 use crate::catalog::locations;
 use crate::wire::{
     ApiError, Call, Code, Empty, Reply, Result, message, names, page, proto_reply, reply, require,
@@ -50,7 +50,18 @@ fn with_defaults(mut bucket: Bucket) -> Bucket {
     Bucket { location_type: if is_multi { "multi-region" } else { "region" }.into(), ..bucket }
 }
 
+fn check_key(world: &World, project: &str, bucket: &Bucket) -> Result<()> {
+    let key = bucket.encryption.clone().unwrap_or_default().default_kms_key;
+    kms::require_use(world, &key, project, "gs-project-accounts", &bucket.location)
+}
+
 fn check(bucket: &Bucket) -> Result<()> {
+    let uniform = bucket.iam_config.clone().and_then(|config| config.uniform_bucket_level_access);
+    require!(
+        !bucket.hierarchical_namespace.as_ref().is_some_and(|it| it.enabled)
+            || uniform.is_some_and(|it| it.enabled),
+        "A hierarchical namespace needs uniform bucket-level access."
+    );
     let Bucket { location, storage_class, .. } = bucket;
     require!(
         MULTI_REGIONS.contains(&location.as_str())
@@ -120,6 +131,7 @@ pub fn create(world: &mut World, call: &mut Call) -> Result<Reply> {
     require!(is_bucket_id(&id), "Invalid bucket name: '{id}'");
     require!(bucket.name.is_empty(), "bucket.name must be empty; the name comes from bucket_id.");
     check(&bucket)?;
+    check_key(world, &project, &bucket)?;
     if let Some(taken) = world.storage.buckets.get(&id) {
         let ours = taken.resource.project == format!("projects/{}", projects::number(&project));
         return Err(Code::AlreadyExists.because(if ours {
@@ -184,12 +196,14 @@ pub fn update(world: &mut World, call: &mut Call) -> Result<Reply> {
     let paths = request.update_mask.unwrap_or_default().paths;
     require!(!paths.is_empty(), "The update mask is required.");
     let now = world.time.now;
-    let stored = find(world, &wanted.name, request.if_metageneration_match)?;
-    let mut bucket = stored.resource.clone();
+    let mut bucket = find(world, &wanted.name, request.if_metageneration_match)?.resource.clone();
     for path in &paths {
         copy_field(path, &wanted, &mut bucket)?;
     }
     check(&bucket)?;
+    let project = projects::resolve(world, names::last_segment(&bucket.project))?;
+    check_key(world, &project, &bucket)?;
+    let stored = find(world, &wanted.name, None)?;
     bucket.metageneration += 1;
     bucket.update_time = Some(now.into());
     stored.resource = bucket;
@@ -205,6 +219,7 @@ fn copy_field(path: &str, from: &Bucket, to: &mut Bucket) -> Result<()> {
             to.labels.remove(key);
             to.labels.extend(from.labels.get(key).map(|value| (key.to_owned(), value.clone())));
         }
+        ("encryption", "") => to.encryption.clone_from(&from.encryption),
         ("storage_class", "") => to.storage_class.clone_from(&from.storage_class),
         ("iam_config", "") => *to_iam = from_iam,
         ("iam_config", "public_access_prevention") => {

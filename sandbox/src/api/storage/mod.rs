@@ -25,6 +25,7 @@ pub const ROUTES: &[Route] = &[
         "name",
         "ifGenerationMatch",
     ]),
+    Route::new("GET /storage/v1/projects/*/serviceAccount", crate::api::iam::agents::of_storage),
     Route::new("GET /storage/v1/b", buckets::list_json).query(&["project", "pageToken"]),
     Route::new("GET /storage/v1/b/*/o/*", media::read).query(&["generation", "ifGenerationMatch"]),
     Route::new("DELETE /storage/v1/b/*/o/*", objects::delete_json),

@@ -34,8 +34,27 @@ pub struct Bucket {
     pub labels: BTreeMap<String, String>,
     #[prost(message, optional, tag = "17")]
     pub versioning: Option<Versioning>,
+    #[prost(message, optional, tag = "20")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encryption: Option<Encryption>,
     #[prost(message, optional, tag = "23")]
     pub iam_config: Option<IamConfig>,
+    #[prost(message, optional, tag = "32")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hierarchical_namespace: Option<HierarchicalNamespace>,
+}
+
+#[derive(Clone, PartialEq, prost::Message, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Encryption {
+    #[prost(string, tag = "1")]
+    pub default_kms_key: String,
+}
+
+#[derive(Clone, PartialEq, prost::Message, Serialize, Deserialize)]
+pub struct HierarchicalNamespace {
+    #[prost(bool, tag = "1")]
+    pub enabled: bool,
 }
 
 #[derive(Clone, PartialEq, prost::Message, Serialize, Deserialize)]
