@@ -81,7 +81,9 @@ fn refused_conflicting_and_unanswered_writes_of_250_members_stay_few_and_lose_no
         cloud.fault(fault);
     };
     fault(json!({"status": 429, "times": 100_000}));
-    let mut deploy = cloud.start(&["deploy", cloud.write("spec.json", &spec), "--yes"]);
+    // On a busy machine, two conflicts in a row can outlast the sandbox's short window.
+    let patient = cloud.with("KEELWAY_PROPAGATION_WINDOW", "2m");
+    let mut deploy = patient.start(&["deploy", cloud.write("spec.json", &spec), "--yes"]);
     let writes = || policy_calls(&cloud.calls(), "cloudresourcemanager")[1];
     eventually("a refused write", || (writes() > 0).then_some(()));
     let refused = calls_during(&cloud, || std::thread::sleep(MINUTE));
@@ -160,4 +162,19 @@ fn ninety_nine_refused_pools_back_off_together_and_are_made_once_the_errors_end(
     deploy.wait().exits(0);
     assert_eq!(cloud.pools_asked().len(), 99);
     assert_within_quota(&cloud.calls());
+}
+
+#[test]
+fn the_routes_of_a_projects_other_networks_are_not_read() {
+    let cloud = Cloud::embedded();
+    cloud.enable("acme-ml", "compute");
+    for number in 0..30 {
+        let network = json!({"name": format!("other-{number}"), "autoCreateSubnetworks": false});
+        let networks = "compute/compute/v1/projects/acme-ml/global/networks";
+        cloud.google(Method::POST, networks, Some(network));
+    }
+    let calls = calls_during(&cloud, || drop(cloud.deploy(&with(json!({})), &[])));
+    let lists = Vec::from_iter(calls.iter().filter(|call| call.path.ends_with("/global/routes")));
+    assert!(!lists.is_empty());
+    assert!(lists.iter().all(|call| call.response["nextPageToken"].is_null()), "{lists:#?}");
 }

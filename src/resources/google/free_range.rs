@@ -115,8 +115,9 @@ struct Route {
 
 /// Those of peers, Filestore among them, and of static routes.
 async fn routed_ranges(google: &Google, network: &Network) -> Result<Vec<IpNet>, Fault> {
+    let filter = format!("network eq .*/{}", network.name);
     let pages: Vec<Vec<Route>> =
-        compute::pages(google, &network.project, "global/routes", &[]).await?;
+        compute::pages(google, &network.project, "global/routes", &[("filter", &filter)]).await?;
     let routes = pages.iter().flatten().filter(|route| network.is_at(&route.network));
     let mut ranges = parse(routes.map(|route| route.dest_range.as_str()));
     ranges.retain(|range| range.prefix_len() > CATCH_ALL_PREFIX);
