@@ -30,7 +30,8 @@ locals {
   # For many APIs Google checks the caller's project, and not the target. So each that Keelway calls is on.
   called_apis = [
     "cloudbilling", "cloudquotas", "cloudresourcemanager", "compute", "connectgateway", "container",
-    "file", "iap", "secretmanager", "servicenetworking", "serviceusage",
+    "binaryauthorization", "cloudkms", "file", "iap", "lustre", "secretmanager", "servicenetworking",
+    "serviceusage",
   ]
 }
 

@@ -64,7 +64,7 @@ impl Search<'_> {
     }
 
     pub(super) async fn volumes(&mut self, kube: &Kube) -> Result<(), Fault> {
-        for volume in &self.inputs.spec.storage.volumes {
+        for volume in Vec::from_iter(self.inputs.spec.storage.shares()) {
             let at = self.inputs.volume(&volume.name);
             let claim = kube.get(&at.claims(), &at.name).await?;
             let Some(claim) = claim.filter(|_| self.is_new(&at.id())) else { continue };

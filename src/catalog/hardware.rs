@@ -37,6 +37,11 @@ pub fn shape(machine_type: &str) -> Option<(u32, u32)> {
     Some((cores * count, mib * count))
 }
 
+pub fn attaches_hyperdisk_ml(machine_type: &str) -> bool {
+    let series = "a2 a3 a4 a4x c3 c3d c4 c4a c4d g2 g4 n4 n4d ct5lp ct5p ct6e tpu7x";
+    series.split(' ').any(|known| known == family(machine_type))
+}
+
 /// The types of disk that it boots from.
 pub fn boot_disks(machine_type: &str) -> Option<&'static [&'static str]> {
     Some(match family(machine_type) {

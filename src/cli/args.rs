@@ -68,6 +68,9 @@ pub enum Command {
     /// Check specs, without the network
     #[command(after_help = examples(&["validate keelway.yaml", "validate keelway.yaml --output json"]))]
     Validate(Input),
+    /// List the images that a spec runs, for a mirror or an allow-list
+    #[command(after_help = examples(&["images keelway.yaml", "images keelway.yaml --output json"]))]
+    Images(Input),
     /// Turn a Terraform stack's variables into a spec, printed on stdout
     #[command(after_help = examples(&["import platform.tfvars --set project_id=acme-ml > keelway.yaml"]))]
     Import(Input),

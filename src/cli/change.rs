@@ -196,13 +196,16 @@ pub async fn retry(
 }
 
 fn check_pools(names: &[Name], body: Option<&RequestBody>) -> Result<(), CliError> {
-    let pools: Vec<&str> = match body {
-        Some(RequestBody::Deploy { spec, .. }) => {
-            spec.node_pools.iter().map(|pool| &*pool.name).collect()
-        }
-        _ => Vec::new(),
+    let all = match body {
+        Some(RequestBody::Deploy { spec, .. }) => &spec.node_pools[..],
+        _ => &[],
     };
-    let Some(unknown) = names.iter().find(|name| !pools.contains(&&***name)) else { return Ok(()) };
+    let is_known = |name: &Name| {
+        all.iter()
+            .any(|pool| pool.name == *name || pool.slices.and(pool.slice_number(name)).is_some())
+    };
+    let Some(unknown) = names.iter().find(|name| !is_known(name)) else { return Ok(()) };
+    let pools = Vec::from_iter(all.iter().map(|pool| &*pool.name));
     let remedy = match &pools[..] {
         [] => "deploy a spec that has it".to_owned(),
         pools => format!("name one of: {}", pools.join(", ")),
@@ -238,7 +241,7 @@ pub(super) async fn repair(
     carry_out(session, request, &plan, asks, run, out).await
 }
 
-pub(super) fn read_spec(input: &Input, common: &Common, out: Output) -> Result<Spec, CliError> {
+pub fn read_spec(input: &Input, common: &Common, out: Output) -> Result<Spec, CliError> {
     let Ok([(_, mut spec)]) = <[_; 1]>::try_from(files::read_specs(input, common, out)?) else {
         return Err(CliError::usage(
             "these files hold more than one spec",

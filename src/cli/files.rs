@@ -137,6 +137,10 @@ fn problem(file: String, path: &str, cause: String, remedy: &str) -> Vec<Problem
 fn with_excerpts(mut problems: Vec<Problem>, sources: &[Source]) -> Vec<Problem> {
     for Source { file, bytes } in sources.iter().filter(|_| io::stderr().is_terminal()) {
         let text = decode(file, bytes).unwrap_or_default();
+        // Any line may belong to a Secret among the manifests.
+        if text.contains("Secret") {
+            continue;
+        }
         for problem in problems.iter_mut().filter(|problem| problem.file == *file) {
             let line = problem.line.and_then(|line| text.lines().nth(line.checked_sub(1)?));
             let about = format!("{} {}", problem.path, line.unwrap_or_default()).to_lowercase();

@@ -9,6 +9,7 @@ mod error;
 mod extend;
 mod files;
 mod history;
+mod images;
 mod init;
 mod inspect;
 mod job_args;
@@ -72,6 +73,7 @@ async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit
         Command::Completions { shell } => offline::completions(shell),
         Command::Permissions => Ok(offline::permissions(out)),
         Command::Validate(input) => offline::validate(&input, common, out),
+        Command::Images(input) => images::images(&input, common, out).await,
         Command::Import(input) => offline::import(&input, common, out),
         Command::Schemas { dir } => offline::schemas(&dir),
         Command::Plan { change, check } => change::plan(&change, check, common, out).await,

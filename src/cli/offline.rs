@@ -17,8 +17,11 @@ use crate::spec::Spec;
 use crate::spec::printable::{field, one_line};
 
 pub fn validate(input: &Input, common: &Common, out: Output) -> Result<Exit, CliError> {
-    let (files, specs): (Vec<String>, Vec<Spec>) =
+    let (files, mut specs): (Vec<String>, Vec<Spec>) =
         files::read_specs(input, common, out)?.into_iter().unzip();
+    for manifest in specs.iter_mut().flat_map(|spec| &mut spec.manifests) {
+        manifest.0 = manifest.masked();
+    }
     for warning in specs.iter().flat_map(Spec::warnings) {
         out.aside(format!("warning: {}", field(warning)));
     }

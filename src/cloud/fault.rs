@@ -181,6 +181,10 @@ impl Fault {
             None if says(&["service account", "identity pool"]) && says(&["does not exist"]) => {
                 (FaultClass::Lagging, None)
             }
+            // A service agent has only just been given the key.
+            None if says(&["cloudkms.cryptokeyversions.usetoencrypt"]) => {
+                (FaultClass::Lagging, None)
+            }
             // The range was free when it was chosen, or what has it could not be seen.
             None if says(&["for pods is not available in network"]) => {
                 (FaultClass::Conflict, Some(NAME_POD_RANGE.into()))

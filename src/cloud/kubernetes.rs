@@ -295,6 +295,51 @@ impl Kube {
         Ok(None)
     }
 
+    /// Where the cluster serves a kind, and whether that is in namespaces. With no `version`, any will do.
+    pub async fn discover(
+        &self,
+        kind: (&str, Option<&str>, &str),
+        namespace: Option<&str>,
+    ) -> Result<Option<(Collection, bool)>, Fault> {
+        let get = async |path: &str| {
+            let reply = self.send(http::Request::get(path).body(Vec::new())).await.or_absent();
+            reply.map(Option::unwrap_or_default)
+        };
+        let listed = |reply: &Value, key: &str| reply[key].as_array().cloned().unwrap_or_default();
+        let (group, version, kind) = kind;
+        let root = if group.is_empty() { "/api".to_owned() } else { format!("/apis/{group}") };
+        let versions = match version.or(group.is_empty().then_some("v1")) {
+            Some(version) => vec![version.to_owned()],
+            None => {
+                let all = listed(&get(&root).await?, "versions").into_iter();
+                all.filter_map(|each| Some(each["version"].as_str()?.to_owned())).collect()
+            }
+        };
+        for version in versions {
+            for resource in listed(&get(&format!("{root}/{version}")).await?, "resources") {
+                let plural = resource["name"].as_str().filter(|name| !name.contains('/'));
+                let Some(plural) = plural.filter(|_| resource["kind"] == kind) else { continue };
+                let found = ApiResource::from_gvk_with_plural(
+                    &GroupVersionKind::gvk(group, &version, kind),
+                    plural,
+                );
+                let request = Request::new(DynamicObject::url_path(&found, namespace));
+                return Ok(Some((Collection(request), resource["namespaced"] == true)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Like `apply`, for a kind that was discovered.
+    pub async fn apply_in(
+        &self,
+        of: &Collection,
+        manager: &str,
+        manifest: &Value,
+    ) -> Result<(), Fault> {
+        self.apply_with(of, PatchParams::apply(manager), manifest).await
+    }
+
     /// Gives it as stored. A name that is taken is a `Conflict`.
     pub async fn create(&self, manifest: &Value) -> Result<Value, Fault> {
         self.post(PostParams::default(), manifest).await
@@ -316,20 +361,26 @@ impl Kube {
         manager: &str,
         manifest: &Value,
     ) -> impl Future<Output = Result<(), Fault>> + use<'_> {
-        self.apply_with(PatchParams::apply(manager), manifest)
+        self.apply_with(&Collection::of(manifest).0, PatchParams::apply(manager), manifest)
     }
 
     /// Passes through admission, webhooks included, and stores nothing.
     pub async fn rehearse_apply(&self, manager: &str, manifest: &Value) -> Result<(), Fault> {
-        self.apply_with(PatchParams::apply(manager).dry_run(), manifest).await
+        self.apply_with(
+            &Collection::of(manifest).0,
+            PatchParams::apply(manager).dry_run(),
+            manifest,
+        )
+        .await
     }
 
     fn apply_with(
         &self,
+        of: &Collection,
         params: PatchParams,
         manifest: &Value,
     ) -> impl Future<Output = Result<(), Fault>> + use<'_> {
-        let (of, name) = Collection::of(manifest);
+        let name = Collection::of(manifest).1;
         let params = params.force().validation_strict();
         let request = of.0.patch_metadata(name, &params, &Patch::Apply(manifest));
         async move { self.send(request).await.map(drop) }

@@ -82,6 +82,7 @@ pub async fn refusals(
     for desired in
         graph.iter().filter(|desired| desired.ownership == Ownership::Borrow).filter(is_new)
     {
+        refusals.extend(own_under_another_name(record, desired));
         let Some(Ok(Observed::Resource(seen))) = seen.get(&desired.id) else { continue };
         let Mark::Deployment { name, uid, .. } = &seen.state.mark else { continue };
         let Some(owner) = owner(records, record, name, uid).await? else { continue };
@@ -98,6 +99,21 @@ pub async fn refusals(
         }
     }
     Ok(refusals)
+}
+
+/// Its other entry could be deleted, although the spec calls it existing.
+fn own_under_another_name(record: &Record, desired: &Desired) -> Option<Failure> {
+    let name = desired.meta.known_as.as_ref()?;
+    let (id, _) = record.inventory.iter().find(|(_, entry)| {
+        matches!(entry.class, Class::Owned | Class::Kept)
+            && entry.meta.known_as.as_ref() == Some(name)
+    })?;
+    let reason = format!("this deployment made it as {id}, so it cannot become an existing one");
+    Some(Failure::new(
+        &desired.id,
+        reason,
+        "write it as it was first written, which keeps its data",
+    ))
 }
 
 /// A mark does not name its project, which is seldom another than the borrower's.

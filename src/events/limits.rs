@@ -104,10 +104,10 @@ mod tests {
     fn each_limit_is_exact_and_other_text_passes() {
         let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
         let wide = |values: usize| format!("[{}null]", "1.5,".repeat(values - 2));
-        for text in [nested(20), wide(25_000), "name: a".into(), format!("{:?}", nested(99))] {
+        for text in [nested(36), wide(25_000), "name: a".into(), format!("{:?}", nested(99))] {
             assert_eq!(check_limits(text.as_bytes()), Ok(()));
         }
-        assert!(check_limits(nested(21).as_bytes()).unwrap_err().contains("20 levels"));
+        assert!(check_limits(nested(37).as_bytes()).unwrap_err().contains("36 levels"));
         assert!(check_limits(wide(25_001).as_bytes()).unwrap_err().contains("25000 keys"));
     }
 }

@@ -1,16 +1,15 @@
-//! What a pod needs in order to use its node's GPU network. The sidecars' versions go with the
-//! installers in `resources/kubernetes/plugin.rs`, and teams' Pod Security allows just what is here.
+//! What a pod needs in order to use its node's GPU network. Teams' Pod Security allows just what is here.
 
 use serde_json::{Value, json};
 
 use crate::catalog::NcclPlugin;
 use crate::resources::kubernetes::k8s;
-use crate::spec::{DRIVER_FOLDER, LIBRARY_PATH};
+use crate::spec::{DRIVER_FOLDER, LIBRARY_PATH, Mirror, mirrored};
+use crate::stages::parts::images;
 use crate::stages::parts::pods::{self, Pod};
 use crate::stages::profiles::FastNetwork;
 
 const BIN: &str = "/home/kubernetes/bin";
-const IMAGES: &str = "us-docker.pkg.dev/gce-ai-infra";
 const TCPX_SOCKETS: &str = "/run/tcpx";
 const APERTURES: &str = "/dev/aperture_devices";
 const TCPXO_IS_UP: &str = "/run/health-check";
@@ -61,15 +60,16 @@ fn host_path(name: &str, path: &str) -> k8s::Volume {
     k8s!(Volume { name, host_path: k8s!(HostPathVolumeSource { path }) })
 }
 
-pub fn connect(pod: &mut Pod, network: &FastNetwork) -> Variables {
+pub fn connect(pod: &mut Pod, network: &FastNetwork, mirror: Option<&Mirror>) -> Variables {
+    let image = images::sidecar(network.plugin).map(|image| mirrored(mirror, image));
     let interface = |name: &str, network: &str| json!({"interfaceName": name, "network": network});
     let extra = network.interfaces.iter().map(|(name, network)| interface(name, network));
     let all = Value::from_iter([interface("eth0", "default")].into_iter().chain(extra));
     pod.annotate("networking.gke.io/default-interface", "eth0");
     pod.annotate("networking.gke.io/interfaces", &all.to_string());
     match network.plugin {
-        NcclPlugin::Tcpx => tcpx(pod),
-        NcclPlugin::Tcpxo => tcpxo(pod),
+        NcclPlugin::Tcpx => tcpx(pod, image),
+        NcclPlugin::Tcpxo => tcpxo(pod, image),
         NcclPlugin::Gib | NcclPlugin::GibArm => {
             pod.mount(host_path("nvidia", &format!("{BIN}/nvidia")), "/usr/local/nvidia", true);
             pod.mount(host_path("gib", &format!("{BIN}/gib")), "/usr/local/gib", true);
@@ -81,8 +81,8 @@ pub fn connect(pod: &mut Pod, network: &FastNetwork) -> Variables {
     }
 }
 
-fn tcpx(pod: &mut Pod) -> Variables {
-    let mut sidecar = daemon(pod, "tcpx", "v2.0.12", &[], &["NET_ADMIN"]);
+fn tcpx(pod: &mut Pod, image: Option<String>) -> Variables {
+    let mut sidecar = daemon(pod, "tcpx", image, &[], &["NET_ADMIN"]);
     let flags = format!(
         "--gpu_nic_preset a3vm --gpu_shmem_type fd --uds_path {TCPX_SOCKETS} --setup_param"
     );
@@ -100,14 +100,9 @@ fn tcpx(pod: &mut Pod) -> Variables {
     TCPX_VARIABLES.into()
 }
 
-fn tcpxo(pod: &mut Pod) -> Variables {
-    let mut sidecar = daemon(
-        pod,
-        "tcpxo",
-        "v1.0.21",
-        &["dmabuf_import_helper"],
-        &["NET_ADMIN", "NET_BIND_SERVICE"],
-    );
+fn tcpxo(pod: &mut Pod, image: Option<String>) -> Variables {
+    let mut sidecar =
+        daemon(pod, "tcpxo", image, &["dmabuf_import_helper"], &["NET_ADMIN", "NET_BIND_SERVICE"]);
     let program = "/fts/entrypoint_rxdm_container.sh";
     let start = format!("chmod 755 {program} && exec {program} --num_hops=2");
     sidecar.command = Some(["/bin/sh", "-c", &start].map(str::to_owned).into());
@@ -132,7 +127,7 @@ fn tcpxo(pod: &mut Pod) -> Variables {
 fn daemon(
     pod: &mut Pod,
     network: &str,
-    version: &str,
+    image: Option<String>,
     devices: &[&str],
     capabilities: &[&str],
 ) -> k8s::Container {
@@ -152,7 +147,7 @@ fn daemon(
     let add = Vec::from_iter(capabilities.iter().map(ToString::to_string));
     k8s!(Container {
         name,
-        image: format!("{IMAGES}/gpudirect-{network}/tcpgpudmarxd-dev:{version}"),
+        image,
         restart_policy: "Always",
         env: pods::env([(LIBRARY_PATH, DRIVER_FOLDER)]),
         volume_mounts: mounts.map(|(name, mount_path)| k8s!(VolumeMount { name, mount_path })),

@@ -14,15 +14,14 @@ use crate::ids::{Ids, RandomIds};
 use crate::resources::kubernetes::jobset::{self, EXCLUSIVE};
 use crate::resources::kubernetes::k8s;
 use crate::resources::kubernetes::kueue::{PRIORITY_LABEL, QUEUE_LABEL};
-use crate::spec::{DRIVER_FOLDER, LIBRARY_PATH};
+use crate::spec::{DRIVER_FOLDER, LIBRARY_PATH, mirrored};
+use crate::stages::parts::mounts;
 use crate::stages::parts::pods::{self, GPU, POOL_LABEL, Pod, TPU};
-use crate::stages::parts::{compute_domains, priorities};
+use crate::stages::parts::{compute_domains, images, priorities};
 use crate::stages::profiles::{Pool, Profile, Queue};
 use crate::stages::queues::topology::LEVELS;
 use crate::stages::queues::{QUEUED_TAINT, hardware_labels};
 
-const GPU_IMAGE: &str = "nvcr.io/nvidia/pytorch:25.01-py3";
-const OTHER_IMAGE: &str = "python:3.12";
 const WORKDIR: &str = "/workdir";
 /// Google's settings are written for bash, and under dash the command would ignore SIGINT.
 const IN_BEST_SHELL: &str = r#"exec "$(command -v bash || echo sh)" -c "$0" keelway "$@""#;
@@ -42,9 +41,9 @@ pub struct Manifests<'a> {
     pub archive: Option<String>,
 }
 
-pub fn image<'a>(request: &'a Request, placement: &Placement) -> &'a str {
-    let usual = if placement.count(GPU) > 0 { GPU_IMAGE } else { OTHER_IMAGE };
-    request.asked.image.as_deref().unwrap_or(usual)
+pub fn image(profile: &Profile, request: &Request, placement: &Placement) -> String {
+    let usual = if placement.count(GPU) > 0 { images::GPU_JOB } else { images::OTHER_JOB };
+    request.asked.image.clone().unwrap_or_else(|| mirrored(profile.image_mirror.as_ref(), usual))
 }
 
 impl Manifests<'_> {
@@ -152,7 +151,7 @@ impl Manifests<'_> {
             }),
             container: k8s!(Container {
                 name: MAIN,
-                image: image(request, placement),
+                image: image(profile, request, placement),
                 args: Vec::from_iter(
                     request.asked.command.iter().map(|word| pods::literal(&word.0))
                 ),
@@ -169,14 +168,16 @@ impl Manifests<'_> {
             "/dev/shm",
             false,
         );
-        pod.mount_storage(&profile.mounts, false);
+        pod.mount_storage(&mounts::within_reach(&profile.mounts, &placement.pool_names), false);
         if self.archive.is_some() {
             pod.mount_scratch("workdir", WORKDIR);
             pod.container.working_dir = Some(WORKDIR.to_owned());
         }
         self.steer(&mut pod);
         let of_network = match placement.network() {
-            Some(network) => fast_network::connect(&mut pod, network),
+            Some(network) => {
+                fast_network::connect(&mut pod, network, profile.image_mirror.as_ref())
+            }
             // The node's plugin is beside its driver, and cannot work without the NICs.
             None if placement.pool.is_some_and(|pool| pool.network.is_some()) => {
                 vec![("NCCL_NET_PLUGIN", "none")]

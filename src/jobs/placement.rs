@@ -70,14 +70,17 @@ fn resource_of(pool: &Pool) -> Option<(&'static str, u32)> {
 }
 
 fn names<'a>(pools: impl IntoIterator<Item = &'a Pool>) -> String {
-    one_of(pools.into_iter().map(|pool| &pool.shape.name))
+    let mut names = Vec::from_iter(pools.into_iter().map(|pool| pool.shape.stated_name()));
+    names.dedup();
+    one_of(names)
 }
 
 /// Of equal slices, only the first.
 fn candidates<'a>(profile: &'a Profile, request: &Request) -> Result<Vec<&'a Pool>, JobError> {
     let (asked, all) = (&request.asked, &profile.pools);
     if let Some(name) = &asked.pool {
-        let found = all.iter().find(|pool| pool.shape.name == *name).map(|pool| vec![pool]);
+        let is_it = |pool: &&Pool| pool.shape.name == *name || pool.shape.stated_name() == name;
+        let found = all.iter().find(is_it).map(|pool| vec![pool]);
         return found.ok_or_else(|| {
             let near = closest(name, all.iter().map(|pool| &*pool.shape.name));
             refused(

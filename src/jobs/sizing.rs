@@ -4,7 +4,7 @@ use super::error::{JobError, refused};
 use crate::resources::kubernetes::k8s;
 use crate::spec::requests::{CPU, MEMORY, STORAGE, in_words, thousandths};
 use crate::spec::{JobFile, Quantity, quantity_value};
-use crate::stages::parts::pods::Source;
+use crate::stages::parts::mounts::Source;
 use crate::stages::profiles::{Pool, Profile};
 
 /// In thousandths of a byte, like every amount here.

@@ -86,7 +86,7 @@ impl Submission {
             compute_domain,
             archive,
             replaced,
-            summary: summary(request, placement),
+            summary: summary(profile, request, placement),
             notes,
             gpus: u64::from(placement.count(GPU)) * u64::from(placement.pods()),
             plugin: placement.network().map(|network| network.plugin),
@@ -217,7 +217,7 @@ async fn namesake(
     }
 }
 
-fn summary(request: &Request, placement: &Placement) -> String {
+fn summary(profile: &Profile, request: &Request, placement: &Placement) -> String {
     let nodes = match placement.slices {
         1 => count(placement.hosts as usize, "node"),
         slices => format!("{slices} slices of {} nodes", placement.hosts),
@@ -236,7 +236,7 @@ fn summary(request: &Request, placement: &Placement) -> String {
     format!(
         "{}, from the image {}",
         Vec::from_iter(parts.into_iter().flatten()).join(" "),
-        manifests::image(request, placement)
+        manifests::image(profile, request, placement)
     )
 }
 

@@ -13,7 +13,7 @@ use indicatif::ProgressBar;
 use super::error::{JobError, refused};
 use crate::cloud::{Fault, FaultClass, Google, OrAbsent, bucket_path};
 use crate::ids::sha256;
-use crate::stages::parts::pods::Source;
+use crate::stages::parts::mounts::Source;
 use crate::stages::profiles::Profile;
 
 const MOST_MIB: u64 = 100;

@@ -10,7 +10,7 @@ use google_cloud_compute_v1::model::Region;
 use super::own_usage::{self, Footprint, PoolUsage};
 use super::quota::{NETWORKS, Quotas};
 use super::reservations::{self, Found};
-use super::{machines, permissions, zones};
+use super::{locality, machines, permissions, zones};
 use crate::cloud::{Fault, Google, short_name};
 use crate::record::{
     Attempt, AttemptOutcome, CapacityChoice, Check, CheckResult, Failure, Record, ResourceId,
@@ -145,6 +145,11 @@ async fn candidates(
             );
             usable = allowed;
         }
+        locality::narrow(
+            &Inputs { choices: &report.choices, ..Inputs::of(record) },
+            &pool,
+            &mut usable,
+        );
         let standing = standing(record, report, &id, &pool, &usable);
         candidates.push(Candidate { id, pool, usable, standing });
     }

@@ -7,8 +7,9 @@ use super::own_usage;
 use crate::cloud::{Fault, Google, Route, short_name};
 use crate::record::{Check, CheckResult, ExistingCluster, Failure, Record};
 use crate::resources::Kind;
-use crate::resources::google::cluster::{addons_of, is_autopilot};
+use crate::resources::google::cluster::is_autopilot;
 use crate::resources::google::pool::LivePool;
+use crate::stages::parts::addons;
 use crate::stages::{Inputs, Report, fabric};
 
 pub async fn check(google: &Google, record: &Record, report: &mut Report) {
@@ -58,32 +59,13 @@ fn lacking(inputs: &Inputs, cluster: &Cluster) -> Vec<Failure> {
         cluster.network_config.as_ref().is_some_and(|config| config.enable_multi_networking);
     let balancing =
         cluster.addons_config.as_ref().and_then(|addons| addons.http_load_balancing.as_ref());
-    let (has, needs) = (addons_of(cluster), inputs.addons());
-    let off = |has: Option<bool>, needs: Option<bool>| needs == Some(true) && has != needs;
     let identity = cluster.workload_identity_config.as_ref();
     let no_identity = identity.is_none_or(|identity| identity.workload_pool.is_empty());
-    let addon = |name: &str| format!("--update-addons {name}=ENABLED");
     let prerequisites = [
         (
             no_identity && inputs.spec.has_workspace(),
             "Workload Identity",
             format!("--workload-pool {}.svc.id.goog", at.project),
-        ),
-        (off(has.ray, needs.ray), "the Ray operator", addon("RayOperator")),
-        (
-            off(has.gcs_fuse, needs.gcs_fuse),
-            "the Cloud Storage FUSE driver",
-            addon("GcsFuseCsiDriver"),
-        ),
-        (
-            off(has.filestore, needs.filestore),
-            "the Filestore driver",
-            addon("GcpFilestoreCsiDriver"),
-        ),
-        (
-            off(has.managed_prometheus, needs.managed_prometheus),
-            "managed Prometheus",
-            "--enable-managed-prometheus".to_owned(),
         ),
         (
             fabric::is_needed(inputs.spec) && !multi_networking,
@@ -94,14 +76,19 @@ fn lacking(inputs: &Inputs, cluster: &Cluster) -> Vec<Failure> {
             balancing.is_some_and(|balancing| balancing.disabled)
                 && !inputs.spec.published().is_empty(),
             "HTTP load balancing",
-            addon("HttpLoadBalancing"),
+            "--update-addons HttpLoadBalancing=ENABLED".to_owned(),
         ),
     ];
     let update = format!(
         "gcloud container clusters update {} --location {} --project {}",
         at.name, at.location, at.project
     );
-    let lacking = prerequisites.into_iter().filter(|(lacks, ..)| *lacks);
+    let addons =
+        addons::of(inputs.spec, inputs.is_autopilot()).into_iter().map(|(addon, is_needed)| {
+            let (what, flag) = addon.names();
+            (is_needed && !addon.is_on(cluster), what, flag.to_owned())
+        });
+    let lacking = prerequisites.into_iter().chain(addons).filter(|(lacks, ..)| *lacks);
     lacking
         .map(|(_, what, flag)| {
             Failure::new(&at.id(), format!("it lacks {what}"), format!("{update} {flag}"))

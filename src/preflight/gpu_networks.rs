@@ -1,4 +1,4 @@
-//! Whether the GPU networks fit beside what exists already, and whose ranges no spec shows.
+//! Whether new GPU networks fit beside the ranges that no spec shows, and existing ones fit their NICs.
 
 use futures::future::try_join_all;
 use futures::try_join;
@@ -10,12 +10,13 @@ use crate::resources::Kind;
 use crate::resources::google::free_range;
 use crate::resources::google::subnet::Subnet;
 use crate::spec::gpu_ranges::{self, overlap};
+use crate::stages::fabric::{self, Link};
 use crate::stages::{Inputs, Report, network, parts};
 
 const NOT_ON_SHARED_VPC: &str = "on a Shared VPC, GKE wants the GPU networks in the host \
     project, and Keelway makes nothing there";
-const LEAVE_SHARED_VPC: &str = "use a VPC of the deployment's project, or set `gpuNetworks: \
-    false` on the pool, which slows training across nodes";
+const LEAVE_SHARED_VPC: &str = "have the host make them, and name them in network.gpuNetworks; or set \
+    `gpuNetworks: false` on the pool, which slows training across nodes";
 
 /// A range that the cluster's nodes must be able to reach.
 struct InUse {
@@ -28,10 +29,10 @@ struct InUse {
 
 pub async fn check(google: &Google, record: &Record, report: &mut Report) {
     let (desired, choices) = (gpu_ranges::of(record.spec()), report.choices.clone());
-    if desired.is_empty() {
-        return;
-    }
     let inputs = Inputs { choices: &choices, ..Inputs::of(record) };
+    if desired.is_empty() {
+        return check_given(google, &inputs, report).await;
+    }
     let deployed = record.deployed_spec().map(gpu_ranges::of).unwrap_or_default();
     // One that is there already must not stand in the way of other changes.
     let is_new = |range: &IpNet| !deployed.contains(range) && !record.adopts();
@@ -58,6 +59,47 @@ pub async fn check(google: &Google, record: &Record, report: &mut Report) {
         } else {
             report.warn(Check::Ranges, format!("{by}: {reason}; {remedy}"));
         }
+    }
+}
+
+/// The plan reports those that are missing.
+async fn check_given(google: &Google, inputs: &Inputs<'_>, report: &mut Report) {
+    let links = fabric::links(inputs.spec, inputs.choices).into_iter();
+    let read = async |link: Link| {
+        let (vpc, subnet) = (link.vpc(inputs), link.subnet(inputs));
+        let (live, live_subnet) = try_join!(vpc.get(google), subnet.get(google))?;
+        let Some((live, live_subnet)) = live.zip(live_subnet) else { return Ok(None) };
+        let (needs, profile) = (link.settings(), live.network_profile.as_deref().map(short_name));
+        let (mtu, least) = (live.mtu.unwrap_or(1460), needs.mtu.map_or(0, i32::from));
+        let sort = |profile: Option<&str>| {
+            profile.map_or("an ordinary VPC".to_owned(), |name| format!("the profile {name}"))
+        };
+        Ok::<_, Fault>(if !live_subnet.network.is_some_and(|its| vpc.is_at(&its)) {
+            Some(Failure::new(
+                &subnet.id(),
+                format!("it is not in {}", vpc.id()),
+                "correct network.gpuNetworks",
+            ))
+        } else if profile != needs.profile.as_deref() {
+            let remedy = "check the order of network.gpuNetworks, and the pool's zone";
+            let problem = Failure::new(&vpc.id(), "it is of the wrong sort for its NIC", remedy);
+            Some(problem.gap(sort(needs.profile.as_deref()), sort(profile)))
+        } else {
+            let remedy = format!("have its owner set its MTU to {least}");
+            (mtu < least).then(|| {
+                Failure::new(&vpc.id(), "its MTU is too small for the GPUs' traffic", remedy)
+                    .gap(least, mtu)
+            })
+        })
+    };
+    let reads = Vec::from_iter(links.map(read));
+    if !reads.is_empty() {
+        let found = report.read(Check::Cluster, "the GPU networks", try_join_all(reads).await);
+        found
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|problem| report.refuse(Check::Cluster, problem));
     }
 }
 
@@ -125,7 +167,7 @@ async fn of_peering(google: &Google, inputs: &Inputs<'_>) -> Result<Option<InUse
 }
 
 async fn of_volumes(google: &Google, inputs: &Inputs<'_>) -> Result<Vec<InUse>, Fault> {
-    let volumes = inputs.spec.storage.volumes.iter();
+    let volumes = inputs.spec.storage.shares();
     let instances = volumes.map(|volume| parts::filestore::address(inputs, &volume.name));
     let reads =
         instances.filter(|at| inputs.inventory.contains_key(&at.id())).map(|at| async move {

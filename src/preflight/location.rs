@@ -15,7 +15,7 @@ pub async fn check(google: &Google, record: &Record, report: &mut Report) {
     let is_taken_up = |id: &ResourceId| {
         record.inventory.get(id).is_some_and(|entry| has_moved || entry.class == Class::Kept)
     };
-    for volume in &spec.storage.volumes {
+    for volume in Vec::from_iter(spec.storage.shares()) {
         let at = parts::filestore::address(&inputs, &volume.name);
         let id = at.id();
         let instance = match Filestore::INSTANCE.of(&at, inputs.inventory) {

@@ -5,9 +5,13 @@ mod bundles;
 mod capacity;
 mod existing;
 mod gpu_networks;
+pub mod images;
+mod key;
 mod kueue;
+mod locality;
 mod location;
 mod machines;
+mod manifests;
 mod names;
 mod network;
 mod nodes;
@@ -23,8 +27,10 @@ mod rediscovery;
 mod reservations;
 mod secrets;
 mod secure_boot;
+mod slices;
 mod teams;
 mod version;
+mod volume_sources;
 mod volumes;
 mod work;
 mod zones;
@@ -109,6 +115,7 @@ async fn choose(provider: &Provider, record: &Record, report: &mut Report) -> Op
     let google = &*provider.google;
     let [mut of_version, mut of_network, mut of_pools] = [(); 3].map(|()| report.fork());
     let pools = async {
+        slices::choose(provider, record, &mut of_pools).await;
         existing::check(google, record, &mut of_pools).await;
         nodes::note(record, &mut of_pools);
         capacity::choose(google, record, &mut of_pools).await;
@@ -133,6 +140,8 @@ async fn choose(provider: &Provider, record: &Record, report: &mut Report) -> Op
 async fn check(provider: &Provider, record: &Record, report: &mut Report) {
     let google = &*provider.google;
     volumes::check(google, record, report).await;
+    locality::check(record, report);
+    manifests::check(record, report);
     ray::check(record, report);
     teams::check(record, report);
     macro_rules! forked {
@@ -154,6 +163,9 @@ async fn check(provider: &Provider, record: &Record, report: &mut Report) {
         forked!(ray_defaults::check, provider),
         forked!(bundles::check, provider),
         forked!(secrets::check, google),
+        forked!(key::check, google),
+        forked!(images::check, provider),
+        forked!(volume_sources::check, provider),
     ]);
     let (others, named, priced) =
         join!(others, forked!(names::check, provider), forked!(budget::check, provider));

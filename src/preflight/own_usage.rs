@@ -10,6 +10,7 @@ use crate::resources::google::pool::LivePool;
 use crate::resources::{Kind, Mark};
 use crate::spec::{Capacity, NodePool, region_of};
 use crate::stages::Inputs;
+use crate::stages::parts::pools;
 
 /// What one node is, as far as quotas and reservations go.
 #[derive(Clone)]
@@ -88,7 +89,7 @@ pub async fn read(google: &Google, record: &Record) -> Result<Vec<PoolUsage>, Fa
 pub fn is_own(record: &Record, live: &LivePool) -> bool {
     let mark = Mark::from_cloud_labels(&live.config.resource_labels);
     matches!(mark, Mark::Deployment { uid, .. } if uid == record.uid)
-        || record.spec().node_pools.iter().any(|pool| *pool.name == *live.pool.name)
+        || pools::stated(&Inputs::of(record), &live.pool.name).is_some()
 }
 
 async fn count(google: &Google, live: LivePool) -> Result<PoolUsage, Fault> {

@@ -15,6 +15,7 @@ use crate::stages::{self, Inputs, Report};
 
 /// What preflight reads, and what tells it of running work.
 const OF_PREFLIGHT: Permissions = &[
+    ("binaryauthorization.policy", "get"),
     ("cloudquotas.quotas", "get"),
     ("compute.acceleratorTypes", "get"),
     ("compute.machineTypes", "get"),

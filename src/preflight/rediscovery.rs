@@ -30,8 +30,12 @@ async fn pools(google: &Google, inputs: &Inputs<'_>, choices: &mut Choices) -> R
     }
     let all = inputs.cluster().get(google).await?.map(|cluster| cluster.node_pools);
     let all = Vec::from_iter(all.into_iter().flatten().map(LivePool::new));
+    for pool in inputs.spec.node_pools.iter().filter(|pool| pool.slices.is_some()) {
+        let numbers = all.iter().filter_map(|live| pool.slice_number(&live.pool.name));
+        choices.slices.insert(pool.name.to_string(), numbers.collect());
+    }
     let mut found = Vec::new();
-    for pool in asked_pools(inputs) {
+    for pool in asked_pools(&Inputs { choices, ..inputs.of_team(None) }) {
         let Some(live) = all.iter().find(|live| live.pool.name == *pool.name) else { continue };
         let zones = Vec::from_iter(live.pool.locations.iter().filter_map(|zone| zone.parse().ok()));
         let bought = pool.capacity.iter().find(|capacity| is_bought(live, capacity));
@@ -64,13 +68,13 @@ fn is_bought(live: &LivePool, capacity: &Capacity) -> bool {
 }
 
 async fn volumes(google: &Google, inputs: &Inputs<'_>, choices: &mut Choices) -> Result<(), Fault> {
-    for volume in &inputs.spec.storage.volumes {
+    for volume in Vec::from_iter(inputs.spec.storage.shares()) {
         let (at, name) = (parts::filestore::address(inputs, &volume.name), volume.name.to_string());
         let Some(live) = at.find(google).await? else { continue };
         let is_keelways = short_name(&live.name) == at.instance_id();
         match live.name.split('/').nth(3).filter(|_| is_keelways) {
-            Some(location) => choices.filestore_locations.insert(name.clone(), location.to_owned()),
-            None => choices.filestore_locations.remove(&name),
+            Some(location) => choices.volume_locations.insert(name.clone(), location.to_owned()),
+            None => choices.volume_locations.remove(&name),
         };
         let range = live.networks.first().and_then(|it| it.reserved_ip_range.parse::<IpNet>().ok());
         let block =

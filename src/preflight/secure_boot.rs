@@ -7,14 +7,20 @@ use crate::record::{Check, Failure, Record, ResourceId};
 use crate::resources::Kind;
 use crate::resources::google::pool::Pool;
 use crate::spec::{NodePool, Spec};
-use crate::stages::Report;
+use crate::stages::{Inputs, Report};
 
 const CONSTRAINT: &str = "constraints/compute.requireShieldedVm";
 
 pub async fn check(google: &Google, record: &Record, report: &mut Report) {
     let spec = record.spec();
-    let lacking = spec.node_pools.iter().filter(|pool| !pool.secure_boot);
-    let lacking: Vec<_> = lacking.filter(|pool| starts_nodes(record, pool)).collect();
+    // One that runs keeps what it was made with, whatever the default is now.
+    let may_lack = |pool: &&NodePool| {
+        let runs = record.inventory.contains_key(&ResourceId::new(Pool::KIND, &pool.name));
+        !pool.has_secure_boot() || (pool.secure_boot.is_none() && runs)
+    };
+    let mut lacking = Vec::from_iter(
+        spec.node_pools.iter().filter(may_lack).filter(|pool| starts_nodes(record, pool)),
+    );
     if lacking.is_empty() {
         return;
     }
@@ -22,6 +28,19 @@ pub async fn check(google: &Google, record: &Record, report: &mut Report) {
     if report.read(Check::OrgPolicy, CONSTRAINT, is_enforced) != Some(true) {
         return;
     }
+    let live =
+        report.read(Check::OrgPolicy, "the pools", Inputs::of(record).cluster().get(google).await);
+    let live = live.flatten().map(|cluster| cluster.node_pools).unwrap_or_default();
+    let stays_without = |pool: &NodePool| {
+        let its =
+            live.iter().find(|live| live.name == *pool.name).and_then(|live| live.config.as_ref());
+        its.is_some_and(|node| {
+            let has_it =
+                node.shielded_instance_config.as_ref().is_some_and(|it| it.enable_secure_boot);
+            !has_it && node.machine_type == pool.machine_type
+        })
+    };
+    lacking.retain(|pool| !pool.has_secure_boot() || stays_without(pool));
     for pool in lacking {
         let id = ResourceId::new(Pool::KIND, &pool.name);
         let reason = format!("{CONSTRAINT} refuses nodes without Secure Boot");
@@ -47,6 +66,7 @@ fn starts_nodes(record: &Record, pool: &NodePool) -> bool {
     old.is_none_or(|old| {
         let edited_in_place = NodePool {
             nodes: pool.nodes,
+            secure_boot: if pool.secure_boot.is_none() { None } else { old.secure_boot },
             labels: pool.labels.clone(),
             taints: pool.taints.clone(),
             tags: pool.tags.clone(),

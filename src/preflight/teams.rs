@@ -37,18 +37,21 @@ fn describe_shares(inputs: &Inputs, report: &mut Report) {
     }
     let portions = shares::divide(&inputs.spec.teams, &all);
     for (team, portions) in inputs.spec.teams.iter().zip(portions.iter().skip(1)) {
-        let own = all.iter().zip(portions).filter(|(_, portion)| portion.accelerators > 0);
-        let mut parts = Vec::from_iter(own.map(|(Supply { pool, resource, .. }, portion)| {
-            format!(
-                "{} {} of {}",
-                portion.accelerators,
-                if *resource == GPU { "GPUs" } else { "TPU chips" },
-                pool.name
-            )
+        let own = supplies::accelerators_of(&inputs.of_team(Some(&team.name)));
+        let mut pools = Vec::from_iter(
+            all.iter().map(|Supply { pool, resource, .. }| (pool.stated_name(), *resource)),
+        );
+        pools.dedup();
+        let mut parts = Vec::from_iter(pools.into_iter().filter_map(|(pool, resource)| {
+            let count = own.get(pool).filter(|count| **count > 0)?;
+            Some(format!(
+                "{count} {} of {pool}",
+                if resource == GPU { "GPUs" } else { "TPU chips" }
+            ))
         }));
         let asks_for_none = team.share == 0
             || all.iter().all(|supply| {
-                supply.resource.is_empty() || team.quota.contains_key(&supply.pool.name)
+                supply.resource.is_empty() || team.quota.contains_key(supply.pool.stated_name())
             });
         if parts.is_empty() && has_accelerators && !asks_for_none {
             let warning = "gets no GPUs or TPUs of its own, as there are too few to go round, and can only borrow";

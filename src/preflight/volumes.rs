@@ -11,7 +11,7 @@ use crate::resources::Kind;
 use crate::resources::google::filestore::{self, Filestore};
 use crate::resources::google::free_range::{self, Need};
 use crate::resources::kubernetes::object::ObjectKind;
-use crate::spec::{Tier, Volume};
+use crate::spec::{Share, Tier};
 use crate::stages::parts::pools::asked_pools;
 use crate::stages::{Inputs, Report, parts};
 
@@ -21,8 +21,8 @@ const LOWER_BAND_GIB: u64 = 9984;
 pub async fn check(google: &Google, record: &Record, report: &mut Report) {
     let choices = report.choices.clone();
     let inputs = Inputs { choices: &choices, ..Inputs::of(record) };
-    report.choices.filestore_locations.clear();
-    for volume in &inputs.spec.storage.volumes {
+    report.choices.volume_locations.clear();
+    for volume in &Vec::from_iter(inputs.spec.storage.shares()) {
         let at = parts::filestore::address(&inputs, &volume.name);
         let live = match inputs.inventory.contains_key(&at.id()) || at.instance.is_some() {
             true => report.settle(&at.id(), at.find(google).await).flatten(),
@@ -32,13 +32,26 @@ pub async fn check(google: &Google, record: &Record, report: &mut Report) {
         let location = choose_location(&inputs, &at, volume, live.is_some());
         report
             .choices
-            .filestore_locations
+            .volume_locations
             .extend(location.map(|place| (volume.name.to_string(), place)));
+    }
+    for volume in inputs
+        .spec
+        .storage
+        .volumes
+        .iter()
+        .filter(|volume| volume.existing.is_none() && volume.tier.holds_zone())
+    {
+        let is_begun = inputs.inventory.contains_key(&parts::volumes::holder(&inputs, volume).id);
+        let earlier = parts::volumes::zone(&inputs, volume)
+            .filter(|zone| is_begun && zone.region() == inputs.region());
+        let zone = earlier.map_or_else(|| beside_accelerators(&inputs), |zone| zone.to_string());
+        report.choices.volume_locations.insert(volume.name.to_string(), zone);
     }
     report.choices.filestore_ranges = choose_blocks(google, record, &inputs, report).await;
 }
 
-fn cannot_grow(at: &Filestore, volume: &Volume, live: &Instance) -> Option<Failure> {
+fn cannot_grow(at: &Filestore, volume: &Share, live: &Instance) -> Option<Failure> {
     let size = u64::try_from(live.file_shares.first()?.capacity_gb).ok()?;
     let has_bands = matches!(volume.tier, Tier::Zonal | Tier::Regional);
     let crosses = size <= LOWER_BAND_GIB && volume.gib() > LOWER_BAND_GIB;
@@ -56,14 +69,14 @@ fn cannot_grow(at: &Filestore, volume: &Volume, live: &Instance) -> Option<Failu
 fn choose_location(
     inputs: &Inputs,
     at: &Filestore,
-    volume: &Volume,
+    volume: &Share,
     exists: bool,
 ) -> Option<String> {
     let entry = inputs.inventory.get(&at.id());
     let may_yet_exist =
         entry.is_some_and(|entry| entry.operation.is_some() || entry.unconfirmed.is_some());
     let near = if exists || may_yet_exist {
-        let earlier = inputs.choices.filestore_locations.get(&*volume.name);
+        let earlier = inputs.choices.volume_locations.get(&*volume.name);
         earlier.filter(|earlier| earlier.starts_with(&inputs.region()))?.clone()
     } else if inputs.inventory.contains_key(&inputs.volume(&volume.name).id())
         || at.instance.is_some()
@@ -71,12 +84,17 @@ fn choose_location(
         // The driver is making one for the claim, or else it was lost, which an empty one would hide.
         return None;
     } else {
-        let mut pools = asked_pools(inputs);
-        pools.sort_by_key(|pool| !pool.has_accelerators());
-        let zone = pools.iter().find_map(|pool| inputs.choices.zones.get(&*pool.name)?.first());
-        zone.map_or(inputs.spec.location.to_string(), ToString::to_string)
+        beside_accelerators(inputs)
     };
     parts::filestore::location_near(inputs, volume, &near)
+}
+
+/// The zone of the first pool that has any, or else of the first pool. With no pools, the cluster's location.
+fn beside_accelerators(inputs: &Inputs) -> String {
+    let mut pools = asked_pools(inputs);
+    pools.sort_by_key(|pool| !pool.has_accelerators());
+    let zone = pools.iter().find_map(|pool| inputs.choices.zones.get(&*pool.name)?.first());
+    zone.map_or(inputs.spec.location.to_string(), ToString::to_string)
 }
 
 /// A storage class cannot be changed, so one that exists keeps its block, or its lack of one.
@@ -94,10 +112,11 @@ async fn choose_blocks(
         let has_moved = instance
             .is_some_and(|entry| entry.meta.edges.needs().all(|needed| *needed != network.id()));
         // Keelway's own instance comes before the class, and has taken its range from the block.
-        let is_begun = instance.is_some() && inputs.choices.filestore_locations.contains_key(*name);
+        let is_begun = instance.is_some() && inputs.choices.volume_locations.contains_key(*name);
         at.instance.is_some() || ((inputs.inventory.contains_key(&class) || is_begun) && !has_moved)
     };
-    let names = inputs.spec.storage.volumes.iter().map(|volume| &*volume.name);
+    let shares = Vec::from_iter(inputs.spec.storage.shares());
+    let names = shares.iter().map(|volume| &*volume.name);
     let (settled, new): (Vec<&str>, Vec<&str>) = names.partition(is_settled);
     let mut blocks = inputs.choices.filestore_ranges.clone();
     blocks.retain(|name, _| settled.contains(&name.as_str()));

@@ -76,20 +76,25 @@ impl PriceList {
     pub async fn read(&self, items: &BTreeSet<Item>, currency: &str) -> Result<Prices, Fault> {
         let mut needed = BTreeSet::new();
         for Item { meter, region, .. } in items {
-            needed.extend(skus::services(meter).iter().map(|service| (*service, region.as_str())));
+            needed.extend(
+                skus::services(meter).into_iter().map(|service| (service, region.as_str())),
+            );
         }
         let mut reads = Vec::new();
         for (service, region) in needed {
             reads.push(async move {
-                let name = format!("{}-{region}-{currency}", service.id());
+                let name = format!("{}-{region}-{currency}", service.key());
                 let read = self.read_skus(service, region, currency).boxed();
                 Ok::<_, Fault>(((service, region), self.skus.get(&name, read).await?))
             });
         }
         let lists = BTreeMap::from_iter(try_join_all(reads).await?);
         let rate = |item: &Item| {
-            let services = skus::services(&item.meter).iter();
-            let lists = services.filter_map(|service| lists.get(&(*service, &*item.region)));
+            let services = skus::services(&item.meter);
+            let is_its = |(service, region): &(Service, &str)| {
+                services.contains(service) && *region == item.region
+            };
+            let lists = lists.iter().filter(|(key, _)| is_its(key)).map(|(_, list)| list);
             Some((item.to_string(), skus::rate(item, lists.flat_map(|list| &list.value))?))
         };
         Ok(Prices {
@@ -103,16 +108,31 @@ impl PriceList {
     /// Compute Engine has tens of thousands, so only the region's are kept.
     async fn read_skus(
         &self,
-        service: Service,
+        service: Service<'_>,
         region: &str,
         currency: &str,
     ) -> Result<Vec<Sku>, Fault> {
-        let list = self.google.catalog().await?.list_skus().set_currency_code(currency);
-        let mut all = list.set_parent(format!("services/{}", service.id())).by_item();
-        let mut kept = Vec::new();
-        while let Some(Some(sku)) = all.next().await.transpose().or_absent()? {
-            kept.extend(Sku::in_region(&sku, region));
+        let (catalog, mut kept) = (self.google.catalog().await?, Vec::new());
+        let parents = match service {
+            Service::Named(word) => self.services_named(word).await?,
+            known => vec![format!("services/{}", known.key())],
+        };
+        for parent in parents {
+            let mut all =
+                catalog.list_skus().set_currency_code(currency).set_parent(parent).by_item();
+            while let Some(Some(sku)) = all.next().await.transpose().or_absent()? {
+                kept.extend(Sku::in_region(&sku, region));
+            }
         }
         Ok(kept)
+    }
+
+    async fn services_named(&self, word: &str) -> Result<Vec<String>, Fault> {
+        let (mut all, mut found) =
+            (self.google.catalog().await?.list_services().by_item(), Vec::new());
+        while let Some(service) = all.next().await.transpose()? {
+            found.extend(service.display_name.contains(word).then_some(service.name));
+        }
+        Ok(found)
     }
 }

@@ -8,34 +8,39 @@ use crate::record::{HOURS_IN_A_MONTH, Item, Meter, Purchase};
 use crate::spec::Tier;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Service {
+pub enum Service<'a> {
     Compute,
     Tpu,
     Networking,
     Filestore,
     Gke,
+    /// Each whose name has this word.
+    Named(&'a str),
 }
 
-impl Service {
-    pub fn id(self) -> &'static str {
+impl<'a> Service<'a> {
+    /// Its id, or else the word.
+    pub fn key(self) -> &'a str {
         match self {
             Self::Compute => "6F81-5844-456A",
             Self::Tpu => "E000-3F24-B8AA",
             Self::Networking => "E505-1604-58F8",
             Self::Filestore => "D97E-AB26-5D95",
             Self::Gke => "CCD8-9BF1-090E",
+            Self::Named(word) => word,
         }
     }
 }
 
-pub fn services(meter: &Meter) -> &'static [Service] {
+pub fn services(meter: &Meter) -> Vec<Service<'_>> {
     match meter {
-        Meter::Accelerator(model) if is_tpu(model) => &[Service::Compute, Service::Tpu],
-        Meter::Nat => &[Service::Networking],
-        Meter::Filestore(_) => &[Service::Filestore],
-        Meter::ZonalCluster | Meter::RegionalCluster => &[Service::Gke],
-        Meter::Unknown(_) => &[],
-        _ => &[Service::Compute],
+        Meter::Accelerator(model) if is_tpu(model) => vec![Service::Compute, Service::Tpu],
+        Meter::Nat => vec![Service::Networking],
+        Meter::Filestore(_) => vec![Service::Filestore],
+        Meter::Capacity { service, .. } => vec![Service::Named(service)],
+        Meter::ZonalCluster | Meter::RegionalCluster => vec![Service::Gke],
+        Meter::Unknown(_) => Vec::new(),
+        _ => vec![Service::Compute],
     }
 }
 
@@ -94,7 +99,7 @@ impl Sku {
         }
         let rest = match meter {
             // A tier's other name and its place follow in no set form.
-            Meter::Filestore(_) => return text.starts_with(name),
+            Meter::Filestore(_) | Meter::Capacity { .. } => return text.starts_with(name),
             Meter::Accelerator(model) if is_tpu(model) || model.contains("h200") => {
                 text.split_once(name).map(|(_, rest)| rest)
             }
@@ -118,7 +123,11 @@ pub fn rate<'a>(item: &Item, skus: impl Iterator<Item = &'a Sku>) -> Option<u64>
     let names = names(meter);
     let is_by_gib = matches!(
         meter,
-        Meter::Memory(_) | Meter::LocalSsd(_) | Meter::Disk(_) | Meter::Filestore(_)
+        Meter::Memory(_)
+            | Meter::LocalSsd(_)
+            | Meter::Disk(_)
+            | Meter::Filestore(_)
+            | Meter::Capacity { .. }
     );
     skus.filter(|sku| sku.is_by_gib == is_by_gib)
         .filter(|sku| names.iter().any(|name| sku.is_named(meter, name)))
@@ -140,6 +149,7 @@ fn names(meter: &Meter) -> Vec<String> {
         Meter::LocalSsd(series) if series.starts_with("c4") => {
             return vec![format!("{series} instance local ssd")];
         }
+        Meter::Capacity { sku, .. } => return vec![sku.to_lowercase()],
         Meter::LocalSsd(_) => &["ssd backed local storage"],
         Meter::Accelerator(model) => accelerator_names(model),
         Meter::Disk(kind) => match kind.as_str() {

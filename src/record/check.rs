@@ -30,6 +30,9 @@ pub enum Check {
     Ranges,
     Cluster,
     Location,
+    Storage,
+    Key,
+    Images,
 }
 
 /// The worst of what a check came to counts, and later ones here are worse.

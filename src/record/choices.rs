@@ -33,7 +33,10 @@ pub struct Choices {
     pub filestore_ranges: BTreeMap<String, IpNet>,
     /// By volume name: where Keelway makes its instance. Without one, the cluster's driver makes it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub filestore_locations: BTreeMap<String, String>,
+    pub volume_locations: BTreeMap<String, String>,
+    /// By the spec's name for a pool: the numbers of its slices. Without an entry, they count from zero.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub slices: BTreeMap<String, BTreeSet<u8>>,
     /// What the names of each zone's RDMA pod networks start with. Jobs name them, so they stay.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub rdma_names: BTreeMap<Zone, String>,
@@ -124,6 +127,9 @@ pub struct ExistingCluster {
 #[serde(rename_all = "camelCase")]
 pub struct PoolShape {
     pub name: String,
+    /// The spec's name for it, if it is one of that pool's `slices`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slice_of: Option<String>,
     pub machine_type: String,
     pub max_nodes: u32,
     pub disk_gb: u32,
@@ -144,6 +150,11 @@ pub struct PoolShape {
 }
 
 impl PoolShape {
+    /// The name by which a spec or a job asks for it.
+    pub fn stated_name(&self) -> &str {
+        self.slice_of.as_ref().unwrap_or(&self.name)
+    }
+
     pub fn gpu_count(&self) -> u32 {
         self.gpus.as_ref().map_or(0, |gpus| gpus.count)
     }

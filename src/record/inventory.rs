@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{Amount, Edges, ResourceId, Usage};
 use crate::clock::Time;
 use crate::ids::json_digest;
+use crate::spec::OnDestroy;
 
 pub type Inventory = BTreeMap<ResourceId, Entry>;
 
@@ -52,6 +53,15 @@ pub enum Retention {
     Retain,
     /// A user's data whose reclaim policy could not be read, and so is treated like `Retain`.
     Unknown,
+}
+
+impl From<OnDestroy> for Retention {
+    fn from(on_destroy: OnDestroy) -> Self {
+        match on_destroy {
+            OnDestroy::Keep => Self::Keep,
+            OnDestroy::Delete => Self::Delete,
+        }
+    }
 }
 
 /// How a resource goes when what it lives in, or what its users live in, is deleted too.

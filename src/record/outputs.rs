@@ -52,6 +52,20 @@ pub struct ClusterOutput {
     pub gpus: u64,
     /// The command that points kubectl at it.
     pub get_credentials: String,
+    /// For the version that it ran at the last deploy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub support: Option<Support>,
+    /// The last day of each of the spec's maintenance exclusions.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub exclusions: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Support {
+    /// Such as 1.35.
+    pub version: String,
+    /// The day after which GKE upgrades it, whatever any exclusion says.
+    pub ends: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -48,6 +48,7 @@ impl Record {
         for (id, found) in found {
             if found.meta.known_as.as_ref().is_some_and(|name| recorded.contains(name))
                 || self.departed.get(id) == Some(&Fate::Removed)
+                || self.inventory.get(id).is_some_and(|entry| entry.class == Class::Borrowed)
             {
                 continue;
             }

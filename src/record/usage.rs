@@ -46,6 +46,9 @@ pub enum Meter {
     Disk(String),
     #[display("{_0:?} Filestore")]
     Filestore(Tier),
+    /// In GiB, by a word of its service's name and the start of its SKU's description.
+    #[display("{sku}")]
+    Capacity { service: String, sku: String },
     #[display("NAT")]
     Nat,
     #[display("a zonal cluster")]

@@ -16,6 +16,7 @@ mod provider;
 mod registry;
 mod task;
 pub mod tasks;
+mod volume_source;
 
 pub use call::{Call, Operations, Purpose, Started, Write};
 pub use declaration::*;
@@ -29,3 +30,4 @@ pub use output::Output;
 pub use provider::{Context, Provider};
 pub use registry::{handlers, least_time};
 pub use task::Task;
+pub use volume_source::{Reach, VolumeSource};

@@ -8,7 +8,7 @@ use derive_more::Display;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Mark;
+use super::{Mark, Reach, VolumeSource};
 use crate::ids::json_digest;
 use crate::record::{Inventory, ResourceId, ResourceOutputs};
 
@@ -75,6 +75,17 @@ pub struct ObservedState {
     pub dependents: BTreeSet<ResourceId>,
     /// Users' data in it, which joins the inventory before it is removed.
     pub user_data: Inventory,
+    /// For what can hold a volume's data.
+    pub volume: Option<Box<VolumeSource>>,
+}
+
+impl ObservedState {
+    pub fn serving(mut self, source: VolumeSource) -> Self {
+        if let Reach::Network { address, .. } = source.reach {
+            self.outputs.insert(VolumeSource::ADDRESS.to_owned(), address.to_string());
+        }
+        Self { volume: Some(source.into()), ..self }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -23,6 +23,7 @@ pub struct Provider {
     pub prices: Arc<PriceList>,
     pub ceilings: Arc<Ceilings>,
     pub records: Records,
+    pub clock: Arc<dyn Clock>,
     retries: Arc<RetryBudget>,
     pub(super) lookups: Batches<(), Result<Observed, Fault>>,
 }
@@ -43,7 +44,8 @@ impl Provider {
             ceilings: Arc::new(Ceilings::read(env)?),
             policies: Arc::default(),
             records: Records::new(store),
-            retries: Arc::new(RetryBudget::new(clock, timing.poll)),
+            retries: Arc::new(RetryBudget::new(clock.clone(), timing.poll)),
+            clock,
             lookups: Batches::default(),
             google,
         })

@@ -75,6 +75,7 @@ mod tests {
         for text in [
             include_str!("../../tests/specs/every-kind.yaml"),
             include_str!("../../tests/specs/guest.yaml"),
+            include_str!("../../examples/production.yaml"),
         ] {
             let spec = crate::spec::parse("every-kind.yaml", text.as_bytes()).unwrap();
             let owner = Owner { key: Key::of(&spec), uid: Uid("0".into()), place: String::new() };

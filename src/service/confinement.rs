@@ -9,9 +9,23 @@ use crate::cloud::{Fault, FaultClass, OrAbsent, bucket_path, short_name};
 use crate::record::{Key, RequestBody};
 use crate::resources::Reference;
 use crate::spec::printable::field;
-use crate::spec::{ProjectId, Spec};
+use crate::spec::wording::comma_list;
+use crate::spec::{Manifest, ProjectId, Spec, Team};
 use crate::stages::{Inputs, graph};
 use crate::store::StoreError;
+
+const MANIFEST_KINDS: [&str; 10] = [
+    "configmap",
+    "secret",
+    "service",
+    "serviceaccount",
+    "persistentvolumeclaim",
+    "deployment.apps",
+    "job.batch",
+    "jobset.jobset.x-k8s.io",
+    "networkpolicy.networking.k8s.io",
+    "podmonitoring.monitoring.googleapis.com",
+];
 
 impl Service {
     /// Why the request may not be carried out. An error means that this could not be told yet.
@@ -27,6 +41,7 @@ impl Service {
         let RequestBody::Deploy { spec, .. } = body else { return Ok(None) };
         let mut objections = self.objections_to_own_buckets(spec);
         objections.extend(self.objection_to_state(spec).await?);
+        objections.extend(self.objections_to_manifests(spec).await?);
         if let Projects::Only(ids) = allowed {
             let mut buckets = BTreeSet::new();
             // Backwards, so that a bucket that is called existing is looked up as one.
@@ -91,6 +106,33 @@ impl Service {
         }))
     }
 
+    /// Those that a moved record has applied already were applied with their author's own rights.
+    async fn objections_to_manifests(&self, spec: &Spec) -> Result<Vec<String>, Fault> {
+        let mut beyond = Vec::from_iter(
+            spec.manifests.iter().filter(|manifest| !is_within_reach(spec, manifest)),
+        );
+        if !beyond.is_empty() {
+            let record = match self.engine.records.get(&Key::of(spec)).await {
+                Err(StoreError::Unreadable { .. }) => None,
+                read => read.map_err(|error| Fault::caused_by(FaultClass::Transient, &error))?,
+            };
+            let same_cluster = |old: &&Spec| {
+                (old.cluster_name(), &old.location) == (spec.cluster_name(), &spec.location)
+            };
+            let applied =
+                record.as_ref().and_then(|record| record.deployed_spec()).filter(same_cluster);
+            beyond.retain(|manifest| applied.is_none_or(|old| !old.manifests.contains(manifest)));
+        }
+        let objection = |manifest: &&Manifest| {
+            format!(
+                "manifest {} is beyond what the service applies: {} in the workspace or a team's namespace\n  remedy: apply it with rights of your own",
+                manifest.path(),
+                comma_list(MANIFEST_KINDS.map(|kind| kind.split('.').next().unwrap_or(kind)))
+            )
+        };
+        Ok(beyond.iter().map(objection).collect())
+    }
+
     /// `None` for one that will be made, in the spec's own project.
     async fn bucket_project(
         &self,
@@ -128,6 +170,17 @@ impl Service {
         }
         otherwise
     }
+}
+
+/// A publisher can already run any pod in these namespaces. Rights, webhooks and nodes stay out of reach.
+fn is_within_reach(spec: &Spec, manifest: &Manifest) -> bool {
+    let mut namespaces = spec
+        .teams
+        .iter()
+        .map(Team::namespace)
+        .chain(spec.has_workspace().then(|| spec.namespace()));
+    MANIFEST_KINDS.contains(&&*manifest.full_kind())
+        && namespaces.any(|own| manifest.namespace() == Some(own))
 }
 
 pub(super) fn outside_intake(project: &ProjectId) -> String {

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Spec;
+use super::{HIDDEN, Manifest, Spec};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SpecChange {
@@ -32,8 +32,26 @@ impl fmt::Display for SpecChange {
 impl Spec {
     pub fn changes_since(&self, earlier: &Self) -> Vec<SpecChange> {
         let mut changes = Vec::new();
-        compare("", &json!(earlier), &json!(self), &mut changes);
+        compare("", &earlier.shown(), &self.shown(), &mut changes);
+        for new in &self.manifests {
+            let is_hidden_edit = |old: &Manifest| old != new && old.masked() == new.masked();
+            changes.extend(earlier.manifests.iter().any(is_hidden_edit).then(|| SpecChange {
+                field: format!("manifests[{}].data", new.path()),
+                from: HIDDEN.into(),
+                to: HIDDEN.into(),
+            }));
+        }
         changes
+    }
+
+    /// For a comparison that people see: with a name on each manifest, and no Secret's values.
+    pub fn shown(&self) -> Value {
+        let mut shown = json!(self);
+        for (index, manifest) in self.manifests.iter().enumerate() {
+            shown["manifests"][index] = manifest.masked();
+            shown["manifests"][index]["name"] = manifest.path().into();
+        }
+        shown
     }
 }
 

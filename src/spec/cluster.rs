@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Name;
+use super::{Maintenance, Name};
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +38,10 @@ pub struct Cluster {
     pub version: Option<String>,
     /// When GKE's daily four hours of maintenance start, as HH:MM in UTC. Default: any time.
     pub maintenance_start: Option<String>,
+    /// When GKE may upgrade it, and when not.
+    pub maintenance: Option<Maintenance>,
+    /// Run only the images that the project's Binary Authorization policy admits. Default: as it is.
+    pub binary_authorization: Option<bool>,
     /// How eagerly the autoscaler removes nodes. Default: GKE's.
     pub autoscaling_profile: Option<AutoscalingProfile>,
     /// gke-security-groups@DOMAIN, with the teams' groups in it. Without it, `group:` members get no rights in the cluster.
@@ -65,6 +69,8 @@ impl Default for Cluster {
             channel: Channel::Regular,
             version: None,
             maintenance_start: None,
+            maintenance: None,
+            binary_authorization: None,
             autoscaling_profile: None,
             security_group: None,
             cost_allocation: None,

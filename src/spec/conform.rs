@@ -9,9 +9,10 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::findings::Findings;
+use super::manifests::FREE_FORM;
 use super::path;
 use super::schema::{choices, list, resolve};
-use super::tree::{Data, Entry, Node};
+use super::tree::{self, Data, Entry, Node};
 use super::wording::{closest, fold, quote};
 
 type Schema = &'static Value;
@@ -46,6 +47,7 @@ impl Checker<'_> {
         let form = forms.iter().find(|form| (form["type"] == "object") == is_map).unwrap_or(schema);
         let choices = choices(form);
         match (form["type"].as_str(), &node.data) {
+            (_, Data::Map(_)) if form.get(FREE_FORM).is_some() => Ok(self.free_form(node, at)),
             (Some("object"), Data::Map(entries)) => self.mapping(form, entries, at),
             (Some("array"), Data::List(items)) => self.items(form, items, at),
             (Some("object" | "array"), other) => Err(wrong_kind(schema, other)),
@@ -55,6 +57,33 @@ impl Checker<'_> {
             (_, Data::Scalar { text, .. }) if choices.is_empty() => self.string(form, text),
             (_, Data::Scalar { text, .. }) => choice(schema, &choices, text),
             (_, other) => Err(wrong_kind(schema, other)),
+        }
+    }
+
+    /// A key with no value is left out.
+    fn free_form(&mut self, node: &Node, at: &str) -> Value {
+        match &node.data {
+            Data::Null => Value::Null,
+            Data::Scalar { text, quoted } => tree::typed(text, *quoted),
+            Data::List(items) => {
+                let items = items.iter().enumerate();
+                items.map(|(index, item)| self.free_form(item, &path::item(at, index))).collect()
+            }
+            Data::Map(entries) => {
+                let mut values = Map::new();
+                for Entry { key, at: key_at, node } in entries {
+                    let here = path::key(at, key);
+                    self.findings.place(&here, *key_at);
+                    if values.insert(key.clone(), self.free_form(node, &here)).is_some() {
+                        self.refuse(
+                            &here,
+                            ("this key is given twice".into(), "keep one of them".into()),
+                        );
+                    }
+                }
+                values.retain(|_, value| !value.is_null());
+                values.into()
+            }
         }
     }
 

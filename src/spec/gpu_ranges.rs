@@ -30,6 +30,15 @@ impl Nic {
         }
     }
 
+    /// Among a node's extra NICs.
+    pub fn place(self) -> usize {
+        match self {
+            Self::GpuDirect(index) => index.into(),
+            Self::Gvnic => 0,
+            Self::Rdma(index) => 1 + usize::from(index),
+        }
+    }
+
     pub fn range(self) -> String {
         let second_byte = match self {
             Self::GpuDirect(index) => 1 + index,
@@ -50,7 +59,9 @@ pub fn all() -> Vec<IpNet> {
     indexed.chain([Nic::Gvnic]).filter_map(|nic| nic.range().parse().ok()).collect()
 }
 
+/// Of those that Keelway makes.
 pub fn of(spec: &Spec) -> Vec<IpNet> {
-    let nics: BTreeSet<Nic> = spec.node_pools.iter().flat_map(Nic::all_of).collect();
+    let pools = spec.node_pools.iter().filter(|_| spec.network.gpu_networks.is_empty());
+    let nics: BTreeSet<Nic> = pools.flat_map(Nic::all_of).collect();
     nics.into_iter().filter_map(|nic| nic.range().parse().ok()).collect()
 }

@@ -10,6 +10,8 @@ mod findings;
 pub(crate) mod gpu_ranges;
 mod iap;
 mod job;
+mod maintenance;
+mod manifests;
 mod network;
 mod nodes;
 mod overlay;
@@ -47,6 +49,8 @@ pub use cluster::*;
 pub use expiry::*;
 pub use iap::*;
 pub use job::*;
+pub use maintenance::*;
+pub use manifests::*;
 pub use network::*;
 pub use nodes::*;
 pub use pools::*;
@@ -117,6 +121,13 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
     pub teams: Vec<Team>,
+    pub encryption: Option<Encryption>,
+    /// A registry that has a copy of each image that Keelway installs, under that image's whole name.
+    pub image_mirror: Option<Mirror>,
+    /// Any other Kubernetes objects, applied, compared and removed like Keelway's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 200))]
+    pub manifests: Vec<Manifest>,
     pub budget: Option<Budget>,
     pub expiry: Option<Expiry>,
     /// While true, destroy is refused and nothing expires.
@@ -124,7 +135,28 @@ pub struct Spec {
     pub deletion_protection: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Encryption {
+    /// An existing Cloud KMS key in the cluster's region, for secrets, boot disks, buckets, volumes and registries.
+    pub key: KeyName,
+}
+
 impl Spec {
+    pub fn key(&self) -> Option<&KeyName> {
+        self.encryption.as_ref().map(|encryption| &encryption.key)
+    }
+
+    /// One of Keelway's own images, as it is pulled.
+    pub fn image(&self, image: &str) -> String {
+        mirrored(self.image_mirror.as_ref(), image)
+    }
+
+    /// The image of a field whose default is `usual`. One that the user chose stays as written.
+    pub fn image_or(&self, given: &str, usual: &str) -> String {
+        if given == usual { self.image(given) } else { given.to_owned() }
+    }
+
     pub fn cluster_name(&self) -> &Name {
         self.cluster.name.as_ref().unwrap_or(&self.name)
     }
@@ -196,7 +228,10 @@ impl Spec {
         if !self.cluster.existing {
             self.network.subnet = Some(self.subnet_name().to_owned());
             self.network.name = Some(self.network_name().to_owned());
+            self.network.service_peering |=
+                !self.network.existing && self.storage.volumes.iter().any(Volume::needs_peering);
         }
+        self.manifests.iter_mut().for_each(Manifest::drop_servers_fields);
         if self.has_workspace() {
             let namespace = self.namespace().to_owned();
             self.workspace.get_or_insert_default().namespace = Some(namespace);

@@ -37,6 +37,10 @@ pub struct Network {
     pub nat: Option<bool>,
     /// Reserve a /16 and peer it with Google's services, such as Cloud SQL.
     pub service_peering: bool,
+    /// Existing VPCs for the GPU nodes' extra NICs, in the NICs' order and in the network's project. Default: new ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 9))]
+    pub gpu_networks: Vec<GpuNetwork>,
 }
 
 impl Default for Network {
@@ -54,11 +58,28 @@ impl Default for Network {
             firewalls: Vec::new(),
             nat: None,
             service_peering: false,
+            gpu_networks: Vec::new(),
         }
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct GpuNetwork {
+    #[schemars(example = &"gpu-0")]
+    pub name: String,
+    /// In the cluster's region: one, or for RDMA one for each NIC.
+    #[schemars(length(max = 8))]
+    pub subnets: Vec<String>,
+}
+
 impl Network {
+    /// The VPC and the subnet that are given for each extra NIC.
+    pub fn given_nics(&self) -> impl Iterator<Item = (&String, &String)> {
+        let all = self.gpu_networks.iter();
+        all.flat_map(|vpc| vpc.subnets.iter().map(move |subnet| (&vpc.name, subnet)))
+    }
+
     pub fn cidr(&self) -> &str {
         self.cidr.as_deref().unwrap_or("10.128.0.0/20")
     }

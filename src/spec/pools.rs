@@ -19,6 +19,9 @@ pub struct NodePool {
     pub machine_type: String,
     /// The shape of a TPU slice, such as 4x4. It implies the node count. Default: single nodes.
     pub topology: Option<String>,
+    /// That many multi-host slices of this topology, in one zone. `nodes` is for each. Default: one.
+    #[schemars(range(min = 1, max = 64))]
+    pub slices: Option<u8>,
     /// Totals over all zones. A plain number is a fixed size.
     #[serde(default)]
     pub nodes: Nodes,
@@ -53,8 +56,8 @@ pub struct NodePool {
     /// Use Google's virtual NIC even where GKE would not.
     #[serde(default)]
     pub gvnic: bool,
-    #[serde(default)]
-    pub secure_boot: bool,
+    /// Boot only signed software. Default: on for a new pool, unless it has GPUs on Ubuntu.
+    pub secure_boot: Option<bool>,
     #[serde(default)]
     pub logging: Logging,
     /// Default: GKE's, 110.
@@ -119,6 +122,30 @@ impl NodePool {
     /// The nodes of its TPU slice, if that spans more than one.
     pub fn slice_hosts(&self) -> Option<u32> {
         self.tpus()?.hosts(self.topology.as_deref()?).filter(|hosts| *hosts > 1)
+    }
+
+    pub fn slice_count(&self) -> u8 {
+        self.slices.unwrap_or(1)
+    }
+
+    /// The name of the GKE pool that is that slice. The first has the pool's own, so it stays as more come.
+    pub fn slice_name(&self, number: u8) -> String {
+        if number == 0 { self.name.to_string() } else { format!("{}-{number}", self.name) }
+    }
+
+    /// The inverse of `slice_name`.
+    pub fn slice_number(&self, name: &str) -> Option<u8> {
+        let number = match name.strip_prefix(&*self.name)? {
+            "" => 0,
+            suffix => suffix.strip_prefix('-')?.parse().ok()?,
+        };
+        (self.slice_name(number) == name).then_some(number)
+    }
+
+    /// For a pool that is made now. On Ubuntu it would keep the GPU driver from loading.
+    pub fn has_secure_boot(&self) -> bool {
+        let allows_it = self.image == NodeImage::CosContainerd || self.accelerator().is_none();
+        self.secure_boot.unwrap_or(allows_it)
     }
 
     /// This pool with one of its capacity types, and the size that follows from that.

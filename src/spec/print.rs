@@ -73,11 +73,7 @@ impl Serialize for Node {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.data {
             Data::Null => serializer.serialize_none(),
-            Data::Scalar { text, quoted } => match (quoted, text.parse(), text.parse()) {
-                (false, Ok(flag), _) => serializer.serialize_bool(flag),
-                (false, _, Ok(number)) => serializer.serialize_u64(number),
-                _ => serializer.serialize_str(text),
-            },
+            Data::Scalar { text, quoted } => tree::typed(text, *quoted).serialize(serializer),
             Data::List(items) => serializer.collect_seq(items),
             Data::Map(entries) => {
                 serializer.collect_map(entries.iter().map(|entry| (&entry.key, &entry.node)))

@@ -108,6 +108,68 @@ patterned!(
     "20m"
 );
 
+patterned!(
+    Day,
+    "^2[0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])$",
+    "a date such as 2027-02-01",
+    "string",
+    "2027-02-01"
+);
+
+patterned!(
+    KeyName,
+    "^projects/[a-z][-a-z0-9]{4,28}[a-z0-9]/locations/[-a-z0-9]{1,40}/keyRings/[-_A-Za-z0-9]{1,63}/cryptoKeys/[-_A-Za-z0-9]{1,63}$",
+    "a key's full name, with no version: projects/PROJECT/locations/REGION/keyRings/RING/cryptoKeys/KEY",
+    "string",
+    "projects/acme-keys/locations/us-central1/keyRings/ml/cryptoKeys/platform"
+);
+
+patterned!(
+    Mirror,
+    "^[a-z0-9][-.a-z0-9]{0,200}\\.[a-z]{2,20}(:[0-9]{1,5})?(/[a-z0-9][-_.a-z0-9]{0,62}){0,8}/?$",
+    "a registry's host and path, with no scheme, such as us-docker.pkg.dev/acme-ml/mirror",
+    "string",
+    "us-docker.pkg.dev/acme-ml/mirror"
+);
+
+impl Day {
+    /// None for one that its month does not have.
+    pub fn date(&self) -> Option<chrono::NaiveDate> {
+        self.parse().ok()
+    }
+}
+
+impl KeyName {
+    fn part(&self, index: usize) -> &str {
+        self.split('/').nth(index).unwrap_or_default()
+    }
+
+    pub fn project(&self) -> &str {
+        self.part(1)
+    }
+
+    pub fn location(&self) -> &str {
+        self.part(3)
+    }
+}
+
+impl Mirror {
+    /// Where it has `image`: under the whole name, so that no two registries' images collide.
+    pub fn of(&self, image: &str) -> String {
+        let host = match image.split_once('/') {
+            Some((first, _)) if first.contains(['.', ':']) => "",
+            Some(_) => "docker.io/",
+            None => "docker.io/library/",
+        };
+        format!("{}/{host}{image}", self.trim_end_matches('/'))
+    }
+}
+
+/// One of Keelway's own images, as it is pulled.
+pub fn mirrored(mirror: Option<&Mirror>, image: &str) -> String {
+    mirror.map_or_else(|| image.to_owned(), |mirror| mirror.of(image))
+}
+
 impl Span {
     pub fn duration(&self) -> std::time::Duration {
         humantime::parse_duration(self).unwrap_or_default()

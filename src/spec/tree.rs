@@ -5,11 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::{Number, Value};
 use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 
 use super::{MAX_BYTES, Position, Problem};
 
-pub const MAX_DEPTH: usize = 16;
+pub const MAX_DEPTH: usize = 32;
 pub const MAX_VALUES: usize = 20_000;
 const MAX_ALIASES: usize = 200;
 
@@ -47,6 +48,19 @@ impl Data {
             Self::List(_) => "a list",
             Self::Map(_) => "a mapping",
         }
+    }
+}
+
+/// A scalar whose field has no known type. As in kubectl, a leading zero makes a number octal.
+pub fn typed(text: &str, quoted: bool) -> Value {
+    let octal = || i64::from_str_radix(text.strip_prefix("0o").or(text.strip_prefix('0'))?, 8).ok();
+    match text {
+        _ if quoted => text.into(),
+        "true" | "True" | "TRUE" => true.into(),
+        "false" | "False" | "FALSE" => false.into(),
+        _ => (octal().map(Value::from))
+            .or_else(|| text.parse::<Number>().ok().map(Value::from))
+            .unwrap_or_else(|| text.into()),
     }
 }
 
@@ -263,7 +277,7 @@ mod tests {
 
     #[test]
     fn limits_are_named() {
-        assert!(refusal(&format!("{}{}", "[".repeat(17), "]".repeat(17))).contains("16 levels"));
+        assert!(refusal(&format!("{}{}", "[".repeat(33), "]".repeat(33))).contains("32 levels"));
         assert!(refusal(&format!("- &a x\n{}", "- *a\n".repeat(201))).contains("200 aliases"));
         let mut bomb = "- &a0 [x, x]\n".to_owned();
         for level in 0..9 {

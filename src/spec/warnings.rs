@@ -28,7 +28,28 @@ impl Spec {
         pools
             .chain(self.ray.iter().filter_map(|ray| self.library_path(ray)))
             .chain(others)
+            .chain(self.without_the_key())
             .collect()
+    }
+
+    /// What holds data and is not Keelway's to encrypt.
+    fn without_the_key(&self) -> Option<String> {
+        self.key()?;
+        let buckets = self.storage.buckets.iter().filter(|bucket| bucket.existing);
+        let volumes = self.storage.volumes.iter().filter(|volume| volume.existing.is_some());
+        let with_ssds = self.node_pools.iter().filter(|pool| pool.local_ssds().is_some());
+        let has_logs = self.teams.iter().any(|team| !team.members.is_empty());
+        let all = (self
+            .cluster
+            .existing
+            .then(|| "the existing cluster's secrets".to_owned())
+            .into_iter())
+        .chain(buckets.map(|bucket| format!("the existing bucket {}", bucket.name)))
+        .chain(volumes.map(|volume| format!("the existing volume {}", volume.name)))
+        .chain(with_ssds.map(|pool| format!("the local SSDs of pool {}", pool.name)))
+        .chain(has_logs.then(|| "teams' logs".to_owned()));
+        let all = Vec::from_iter(all);
+        (!all.is_empty()).then(|| format!("encryption.key does not cover {}", all.join(", ")))
     }
 
     fn library_path(&self, ray: &Ray) -> Option<String> {
@@ -75,7 +96,7 @@ impl Spec {
             (pool.disk_gb() < 15).then(|| {
                 "from 1.36.3-gke.1480000, GKE refuses a boot disk under 15 GB; raise `disk.sizeGb`".into()
             }),
-            (pool.secure_boot && pool.image == NodeImage::UbuntuContainerd && pool.accelerator().is_some())
+            (pool.has_secure_boot() && pool.image == NodeImage::UbuntuContainerd && pool.accelerator().is_some())
                 .then(|| "on Ubuntu, Secure Boot may block the GPU driver; use cos-containerd".into()),
             has_no_spare.then(|| {
                 "with maxUnavailable 0, an upgrade fails unless the reservation has a spare machine".into()

@@ -1,15 +1,17 @@
-//! Service accounts and their project roles.
+//! Service accounts, their project roles, and Google's agents' use of the key.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::definition::CLEARED;
 use super::parts::identity::{self, grant};
-use super::parts::teams;
+use super::parts::{teams, volumes};
 use super::{Definition, Inputs, tensorboard};
+use crate::cloud::Api;
 use crate::events::Milestone;
 use crate::record::{Edge, ResourceId};
 use crate::resources::google::iam::{Account, AccountConfig, AllowedMembers, Holder};
+use crate::resources::google::key_access::Agent;
 use crate::resources::{Desired, Kind, When};
 
 pub const STAGE: Definition =
@@ -80,7 +82,21 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
     let named: BTreeSet<ResourceId> =
         grants.iter().flat_map(|grant| grant.meta.edges.needs()).cloned().collect();
     let grants = grants.into_iter().map(|grant| grant.edge(Edge::CreateAfter, named.clone()));
-    accounts.into_iter().chain(grants).collect()
+    accounts.into_iter().chain(grants).chain(key_users(inputs)).collect()
+}
+
+/// For what the cluster's stage and later ones make.
+fn key_users(inputs: &Inputs) -> impl Iterator<Item = Desired> {
+    let spec = inputs.spec;
+    let for_secrets =
+        spec.makes_cluster().then_some(Agent::new(Api::Container, "container-engine-robot"));
+    let for_disks = spec.has_nodes().then_some(Agent::new(Api::Compute, "compute-system"));
+    let agents = for_secrets
+        .into_iter()
+        .chain(for_disks)
+        .chain(spec.storage.volumes.iter().filter_map(volumes::agent));
+    let all = agents.filter_map(|agent| inputs.key_access(agent));
+    BTreeMap::from_iter(all.map(|access| (access.id.clone(), access))).into_values()
 }
 
 fn is_existing(tenant: &Inputs) -> bool {

@@ -1,10 +1,11 @@
 //! The cluster. A Standard one has one CPU pool inline so that a GPU stockout cannot fail it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::parts::filestore;
 use super::parts::pools::first_pool;
-use super::{Definition, Inputs, extras, fabric, node_pools};
+use super::parts::{addons, volumes};
+use super::{Definition, Inputs, extras, fabric, network, node_pools};
 use crate::cloud::ClusterAt;
 use crate::events::Milestone;
 use crate::record::{Entry, Teardown};
@@ -25,12 +26,17 @@ pub fn is_protectable(entry: &Entry) -> bool {
     entry.locator.kind == ClusterAt::KIND
 }
 
-/// Filestore takes about as long as the cluster, so it is begun here and awaited by its claim.
+/// A new volume takes about as long as the cluster, so it is begun here and awaited by its claim.
 fn desired(inputs: &Inputs) -> Vec<Desired> {
-    let instances =
-        inputs.spec.storage.volumes.iter().map(|volume| filestore::instance(inputs, volume));
-    let instances = instances.filter(|instance| instance.ownership == Ownership::Own);
-    [cluster(inputs), instances.collect(), node_pools::policies(inputs).0].concat()
+    let mut holders = Vec::from_iter(
+        inputs.spec.storage.volumes.iter().map(|volume| volumes::holder(inputs, volume)),
+    );
+    let mut seen = BTreeSet::new();
+    holders.retain(|holder| {
+        holder.ownership != Ownership::OwnIndirectly && seen.insert(holder.id.clone())
+    });
+    holders.extend(network::for_peered_volumes(inputs));
+    [cluster(inputs), holders, node_pools::policies(inputs).0].concat()
 }
 
 fn cluster(inputs: &Inputs) -> Vec<Desired> {
@@ -46,7 +52,8 @@ fn cluster(inputs: &Inputs) -> Vec<Desired> {
         labels: spec.labels.clone(),
         version: inputs.choices.version.clone(),
         upgrade_to: inputs.choices.upgrade_to.clone(),
-        addons: inputs.addons(),
+        addons: addons::of(spec, inputs.is_autopilot()),
+        key: spec.key().cloned(),
         multi_networking: fabric::is_needed(spec),
         fleet: spec.joins_fleet(),
         nodes: match first_pool(inputs) {
@@ -62,6 +69,14 @@ fn cluster(inputs: &Inputs) -> Vec<Desired> {
         .needs([inputs.network().id(), inputs.subnet().id(), inputs.node_account().id()])
         .needs(extras::subnets(inputs))
         .described(format!("{mode}in {}, {nodes} nodes{version}", spec.location));
+    let desired = desired.declaring(|declared| match cluster.binary_authorization {
+        Some(true) => declared.enables(["binaryauthorization"]).checks(
+            When::Perhaps,
+            "binaryauthorization.policy.get",
+            "roles/binaryauthorization.policyViewer",
+        ),
+        _ => declared,
+    });
     let cleanup = Desired::task(&ClusterCleanup { cluster: inputs.cluster() }, &());
     let cleanup = cleanup.within(desired.id.clone()).torn_down(Teardown::Before);
     vec![in_fleet(spec, desired).guarded(), cleanup]

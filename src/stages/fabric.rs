@@ -56,11 +56,27 @@ impl Link {
         }
     }
 
+    /// If the spec names existing networks.
+    fn given(&self, inputs: &Inputs) -> Option<(Network, Subnet)> {
+        let (vpc, subnet) = inputs.spec.network.given_nics().nth(self.nic.place())?;
+        let (project, region) = (inputs.network().project, inputs.region());
+        Some((
+            Network { project: project.clone(), name: vpc.clone() },
+            Subnet { project, region, name: subnet.clone() },
+        ))
+    }
+
     pub fn vpc(&self, inputs: &Inputs) -> Network {
+        if let Some((vpc, _)) = self.given(inputs) {
+            return vpc;
+        }
         Network { project: inputs.project(), name: inputs.fixed_name(&self.purpose()) }
     }
 
     pub fn subnet(&self, inputs: &Inputs) -> Subnet {
+        if let Some((_, subnet)) = self.given(inputs) {
+            return subnet;
+        }
         let name = match self.nic {
             Nic::Rdma(index) => inputs.fixed_name(&format!("{}-{index}", self.purpose())),
             _ => self.vpc(inputs).name,
@@ -89,10 +105,18 @@ impl Link {
         Some((format!("eth{number}"), self.pod_network(inputs)))
     }
 
-    fn in_cloud(&self, inputs: &Inputs) -> Vec<Desired> {
-        let vpc = self.vpc(inputs);
+    /// Of the VPC that it needs.
+    pub fn settings(&self) -> NetworkConfig {
         let profile = self.zone.as_ref().map(|zone| format!("{zone}-vpc-roce"));
-        let settings = NetworkConfig { mtu: Some(self.mtu), global_routing: false, profile };
+        NetworkConfig { mtu: Some(self.mtu), global_routing: false, profile }
+    }
+
+    fn in_cloud(&self, inputs: &Inputs) -> Vec<Desired> {
+        if let Some((vpc, subnet)) = self.given(inputs) {
+            let vpc = (!matches!(self.nic, Nic::Rdma(1..))).then(|| Desired::borrowed(&vpc));
+            return vpc.into_iter().chain([Desired::borrowed(&subnet)]).collect();
+        }
+        let vpc = self.vpc(inputs);
         let range = SubnetConfig {
             network: vpc.name.clone(),
             cidr: self.nic.range(),
@@ -101,7 +125,7 @@ impl Link {
         };
         let subnet = Desired::owned(&self.subnet(inputs), &range).needs([vpc.id()]);
         let subnet = subnet.described(&range.cidr);
-        let vpc_wanted = network::owned(inputs, &vpc, &settings);
+        let vpc_wanted = network::owned(inputs, &vpc, &self.settings());
         match self.nic {
             // An RDMA VPC allows all its own traffic, and takes no firewall rules.
             Nic::Rdma(0) => vec![vpc_wanted.described("RDMA"), subnet],
@@ -122,7 +146,7 @@ fn rdma_in(zone: &Zone) -> String {
     format!("{RDMA}-{}", zone.rsplit('-').next().unwrap_or_default())
 }
 
-fn links(spec: &Spec, choices: &Choices) -> BTreeSet<Link> {
+pub fn links(spec: &Spec, choices: &Choices) -> BTreeSet<Link> {
     spec.node_pools.iter().flat_map(|pool| Link::all_of(choices, pool)).collect()
 }
 
@@ -202,7 +226,8 @@ pub fn in_cluster(inputs: &Inputs, pools: &[(ResourceId, Vec<Link>)]) -> Vec<Des
     };
     let plugin = |name| {
         let plugin = Plugin { cluster: inputs.cluster(), name };
-        Desired::new(Ownership::Share, &plugin, &()).within(inputs.cluster().id())
+        Desired::new(Ownership::Share, &plugin, &inputs.spec.image_mirror)
+            .within(inputs.cluster().id())
     };
     let pod_networks = links(inputs.spec, inputs.choices).into_iter().flat_map(pod_network);
     pod_networks.chain(plugins(inputs.spec).into_iter().map(plugin)).collect()

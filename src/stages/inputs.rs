@@ -8,14 +8,16 @@ use super::names::{self, Known, Names, Subject};
 use crate::cloud::ClusterAt;
 use crate::record::{Choices, Inventory, Key, Record, ResourceId, Uid};
 use crate::resources::google::iam::Account;
+use crate::resources::google::key_access::Agent;
 use crate::resources::google::network::Network;
+use crate::resources::google::peering::Peering;
 use crate::resources::google::subnet::Subnet;
 use crate::resources::kubernetes::kueue_operator::Kueue;
 use crate::resources::kubernetes::namespace::Namespace;
 use crate::resources::kubernetes::object::{BuiltIn, Object, ObjectKind};
 use crate::resources::kubernetes::volume::Volume;
 use crate::resources::{Desired, Kind, Owner};
-use crate::spec::{Addons, ClusterMode, Name, Spec, Team};
+use crate::spec::{ClusterMode, Name, Spec, Team};
 
 pub struct Inputs<'a> {
     pub spec: &'a Spec,
@@ -124,6 +126,11 @@ impl<'a> Inputs<'a> {
         }
     }
 
+    /// Of the network's peering with Google's services, where Keelway makes that.
+    pub fn peering_id(&self) -> ResourceId {
+        ResourceId::new(Peering::KIND, &self.network().name)
+    }
+
     pub fn subnet(&self) -> Subnet {
         let name = self.spec.subnet_name().to_owned();
         Subnet { project: self.network().project, region: self.region(), name }
@@ -137,24 +144,14 @@ impl<'a> Inputs<'a> {
         }
     }
 
-    /// The spec's own settings, with what its workloads need turned on.
-    pub fn addons(&self) -> Addons {
-        let (spec, set) = (self.spec, &self.spec.cluster.addons);
-        let ray = set.ray.or((!spec.ray.is_empty()).then_some(true));
-        if self.is_autopilot() {
-            // The others are always on there.
-            return Addons { ray, ..Addons::default() };
-        }
-        Addons {
-            ray,
-            gcs_fuse: set.gcs_fuse.or((!spec.storage.buckets.is_empty()).then_some(true)),
-            filestore: set.filestore.or((!spec.storage.volumes.is_empty()).then_some(true)),
-            managed_prometheus: set.managed_prometheus.or(spec
-                .monitoring
-                .grafana
-                .as_ref()
-                .map(|_| true)),
-        }
+    /// The right of a service to use the spec's key, if there is one.
+    pub fn key_access(&self, agent: Agent) -> Option<Desired> {
+        Some(
+            agent.access(
+                self.spec.key()?,
+                self.choices.project_number.as_deref().unwrap_or_default(),
+            ),
+        )
     }
 
     pub fn node_account(&self) -> Account {

@@ -7,6 +7,7 @@ use super::{Definition, Inputs};
 use crate::events::Milestone;
 use crate::resources::kubernetes::jobset::{self, JobSet};
 use crate::resources::kubernetes::operator::OperatorConfig;
+use crate::resources::kubernetes::operator_settings::Settings;
 use crate::resources::{Desired, Kind, Ownership};
 
 pub const STAGE: Definition = Definition::new(
@@ -22,10 +23,11 @@ pub fn jobset(inputs: &Inputs) -> Option<JobSet> {
 
 fn desired(inputs: &Inputs) -> Vec<Desired> {
     let Some(version) = inputs.kueue_version() else { return Vec::new() };
-    let config = |version: &str, adopts, settings| OperatorConfig {
+    let config = |version: &str, adopts, settings: Option<Settings>| OperatorConfig {
         version: version.to_owned(),
         adopts,
-        settings,
+        settings: settings
+            .or_else(|| Some(Settings::mirroring(Some(inputs.spec.image_mirror.clone()?)))),
     };
     let jobset = jobset(inputs).map(|jobset| {
         let settings = inputs.choices.own_kueue.as_ref().map(|_| controllers::jobset(inputs));

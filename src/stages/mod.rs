@@ -10,6 +10,7 @@ pub mod fallback;
 mod inputs;
 pub mod isolation;
 pub mod kueue;
+mod manifests;
 pub mod names;
 pub mod network;
 pub mod node_pools;

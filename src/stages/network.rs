@@ -1,5 +1,6 @@
 //! The host VPC with its subnet, firewall rules, NAT and peering, and load balancers' addresses.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::definition::CLEARED;
@@ -8,17 +9,17 @@ use super::parts::iap;
 use super::parts::pools::asked_pools;
 use super::{Definition, Inputs};
 use crate::events::Milestone;
-use crate::record::Amount;
-use crate::record::{Edge, ResourceId};
+use crate::record::{Amount, Edge, ResourceId};
 use crate::resources::google::address::{Address, AddressConfig};
 use crate::resources::google::firewall::{Firewall, FirewallConfig};
+use crate::resources::google::free_range::Need;
 use crate::resources::google::nat::{Nat, NatConfig};
 use crate::resources::google::network::{Network, NetworkConfig};
 use crate::resources::google::peering::Peering;
 use crate::resources::google::subnet::SubnetConfig;
 use crate::resources::{Desired, Kind, SECURITY_ADMIN, When};
-use crate::spec::NodePool;
-use crate::spec::{self, Routing};
+use crate::spec::wording::comma_list;
+use crate::spec::{self, NodePool, Routing};
 
 pub const STAGE: Definition =
     Definition::new(CLEARED, Milestone::NetworkReady, Duration::from_mins(20), desired);
@@ -130,13 +131,37 @@ pub fn firewall(inputs: &Inputs, network: &Network, rule: spec::Firewall, suffix
         spec::Firewall::IapSsh => ("iap-ssh", "35.235.240.0/20", &["tcp:22"]),
         spec::Firewall::Ping => ("external-ingress", "0.0.0.0/0", &["icmp"]),
     };
-    let at =
-        Firewall { project: inputs.project(), name: inputs.fixed_name(&format!("{name}{suffix}")) };
-    let config = FirewallConfig {
-        network: network.name.clone(),
-        source: source.to_owned(),
-        allowed: allowed.iter().map(ToString::to_string).collect(),
-    };
-    let summary = format!("{} from {source}", allowed.join(", "));
+    allowing(
+        inputs,
+        network,
+        &format!("{name}{suffix}"),
+        source,
+        allowed.iter().map(ToString::to_string).collect(),
+    )
+}
+
+/// Such volumes' servers call the nodes. On a network that is not ours, its owner lets them.
+pub fn for_peered_volumes(inputs: &Inputs) -> Option<Desired> {
+    let ports = inputs.spec.storage.volumes.iter().flat_map(|volume| volume.tier.peered_ports());
+    let allowed = BTreeSet::from_iter(ports.map(|port| format!("tcp:{port}")));
+    let start = Address::IP.of(&peering_range(inputs), inputs.inventory);
+    let source = start.map_or("the peered range".to_owned(), |start| {
+        format!("{start}/{}", Need::Peering.prefix_length())
+    });
+    (inputs.spec.network.service_peering && !allowed.is_empty())
+        .then(|| allowing(inputs, &inputs.network(), "volumes", &source, allowed))
+}
+
+fn allowing(
+    inputs: &Inputs,
+    network: &Network,
+    purpose: &str,
+    source: &str,
+    allowed: BTreeSet<String>,
+) -> Desired {
+    let at = Firewall { project: inputs.project(), name: inputs.fixed_name(purpose) };
+    let summary = format!("{} from {source}", comma_list(&allowed));
+    let config =
+        FirewallConfig { network: network.name.clone(), source: source.to_owned(), allowed };
     Desired::owned(&at, &config).needs([network.id()]).described(summary)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::fabric::{self, Link};
 use super::names::Subject;
-use super::parts::pools::{asked_pools, first_pool, own_pools};
+use super::parts::pools::{asked_pools, first_pool, own_pools, stated, stated_name};
 use super::{Definition, Inputs};
 use crate::events::Milestone;
 use crate::record::{Edge, PoolShape, Teardown};
@@ -25,11 +25,19 @@ pub const STAGE: Definition = Definition::new(
 pub fn shapes(inputs: &Inputs) -> Vec<PoolShape> {
     let shape = |pool: NodePool| PoolShape {
         name: pool.name.to_string(),
+        slice_of: Some(stated_name(inputs, &pool.name))
+            .filter(|name| **name != *pool.name)
+            .map(str::to_owned),
         gpus: pool.accelerator(),
         stated_tpus: pool.accelerator.clone().filter(|accelerator| accelerator.is_tpu()),
         queued: pool.is_bought(Capacity::Queued),
         interruptible: pool.capacity.first().is_some_and(Capacity::is_interruptible),
-        traits: inputs.choices.node_traits.get(&*pool.name).copied().unwrap_or_default(),
+        traits: inputs
+            .choices
+            .node_traits
+            .get(stated_name(inputs, &pool.name))
+            .copied()
+            .unwrap_or_default(),
         disk_gb: pool.disk_gb(),
         machine_type: pool.machine_type,
         topology: pool.topology,
@@ -43,18 +51,20 @@ pub fn shapes(inputs: &Inputs) -> Vec<PoolShape> {
 
 pub fn pool_config(inputs: &Inputs, pool: NodePool) -> PoolConfig {
     let names = |link: &Link| (link.vpc(inputs).name, link.subnet(inputs).name);
-    let set_labels = inputs.choices.prefixed_labels.get(&*pool.name).into_iter().flatten();
-    let stated = inputs.spec.node_pools.iter().find(|stated| stated.name == pool.name);
+    let set_labels =
+        inputs.choices.prefixed_labels.get(stated_name(inputs, &pool.name)).into_iter().flatten();
+    let stated = stated(inputs, &pool.name);
     PoolConfig {
         capacities: stated.map(|stated| stated.capacity.clone()).unwrap_or_default(),
         machine: inputs.choices.machines.get(&pool.machine_type).copied(),
-        is_implied: stated.is_none(),
+        key: inputs.spec.key().cloned(),
         dropped_labels: set_labels.filter(|key| !pool.labels.contains_key(*key)).cloned().collect(),
         zones: inputs.choices.zones.get(&*pool.name).cloned().unwrap_or_default(),
         gpu_networks: Link::all_of(inputs.choices, &pool).iter().map(names).collect(),
         placement_policy: policy(inputs, &pool).map(|(policy, _)| policy.name),
         upgrade_to: inputs.choices.upgrade_to.clone(),
-        spec: pool,
+        // Or a new slice would change what was asked of the others.
+        spec: NodePool { slices: None, ..pool },
         account: inputs.node_account().email(),
         labels: inputs.spec.labels.clone(),
     }
@@ -76,7 +86,9 @@ pub(super) fn policy(inputs: &Inputs, pool: &NodePool) -> Option<(Policy, Desire
         ),
         (None, None, None) => return None,
     };
-    let name = name.unwrap_or_else(|| inputs.derived_name(Subject::Placement(&pool.name)));
+    let name = name.unwrap_or_else(|| {
+        inputs.derived_name(Subject::Placement(stated_name(inputs, &pool.name)))
+    });
     let policy = Policy { project: inputs.project(), region: inputs.region(), name };
     let desired =
         config.map_or(Desired::borrowed(&policy), |config| Desired::owned(&policy, &config));

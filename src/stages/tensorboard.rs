@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use super::names::Subject;
-use super::parts::pods::{self, Pod, Source};
+use super::parts::mounts::{self, Mount, Source};
+use super::parts::pods::{self, Pod};
 use super::parts::teams::RBAC;
 use super::parts::web::{self, Web};
 use super::parts::{iap, identity};
@@ -13,7 +14,7 @@ use crate::events::Milestone;
 use crate::resources::Desired;
 use crate::resources::google::iam::Account;
 use crate::resources::kubernetes::k8s;
-use crate::spec::Proxy;
+use crate::spec::{Proxy, Tensorboard};
 
 pub const STAGE: Definition = Definition::new(
     &[Milestone::KueueReady, Milestone::WorkspaceReady],
@@ -30,13 +31,18 @@ pub const PROXY_CONFIG: &str = "inverse-proxy-config";
 /// A volume needs no Google identity; a bucket and the proxy do.
 pub fn google_account(inputs: &Inputs) -> Option<Account> {
     let tensorboard = inputs.spec.tensorboard.as_ref()?;
-    let needed = inputs.spec.storage.volumes.is_empty() || tensorboard.proxy.is_some();
+    let needed = matches!(logs(inputs)?.source, Source::Bucket(_)) || tensorboard.proxy.is_some();
     needed.then(|| inputs.derived_account(Subject::TensorboardAccount))
 }
 
+/// The first that jobs can write to, or else the first. No profile's cache may hide new logs.
+fn logs(inputs: &Inputs) -> Option<Mount> {
+    let all = mounts::within_reach(&mounts::of(inputs), &[]).into_iter();
+    all.min_by_key(|mount| mount.read_only).map(|mount| Mount { options: Vec::new(), ..mount })
+}
+
 fn desired(inputs: &Inputs) -> Vec<Desired> {
-    let mounts = pods::mounts(inputs);
-    let (Some(tensorboard), Some(logs)) = (&inputs.spec.tensorboard, mounts.first()) else {
+    let (Some(tensorboard), Some(logs)) = (&inputs.spec.tensorboard, &logs(inputs)) else {
         return Vec::new();
     };
     let account = google_account(inputs);
@@ -49,7 +55,11 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
     }
 
     let log_dir = format!("{}/{}", logs.path, tensorboard.log_dir);
-    let mut container = WEB.container(&tensorboard.image, "500m", "2Gi");
+    let mut container = WEB.container(
+        &inputs.spec.image_or(&tensorboard.image, &Tensorboard::default().image),
+        "500m",
+        "2Gi",
+    );
     let flags =
         ["--bind_all".to_owned(), format!("--port={}", WEB.port), format!("--logdir={log_dir}")];
     container.command = Some(["tensorboard".to_owned()].into_iter().chain(flags).collect());

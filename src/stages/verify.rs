@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::definition::Resources;
 use super::parts::web::Web;
-use super::parts::{iap, monitoring, priorities, teams};
+use super::parts::{iap, images, monitoring, priorities, teams};
 use super::queues::{supplies, topology};
-use super::{Definition, Duty, Inputs, node_pools, profiles, ray, storage, tensorboard};
+use super::{Definition, Duty, Inputs, manifests, node_pools, profiles, ray, storage, tensorboard};
 use crate::events::Milestone;
 use crate::record::{
     ClusterOutput, NetworkOutput, Outputs, ServiceOutput, TeamOutput, WorkspaceOutput,
 };
-use crate::resources::google::cluster::{ADDRESS, HAS_PRIVATE_NODES, REACHED_BY};
+use crate::resources::google::cluster::{ADDRESS, HAS_PRIVATE_NODES, REACHED_BY, SUPPORT};
 use crate::resources::kubernetes::object::{Object, ObjectKind};
 use crate::resources::tasks::probe::{Probe, ProbeConfig};
 use crate::resources::{Desired, Kind};
@@ -22,7 +22,9 @@ pub const STAGE: Definition = Definition {
     waits_for: &[Milestone::RayReady, Milestone::TensorboardReady],
     emits: Milestone::DeploymentReady,
     deadline: Duration::from_mins(45),
-    resources: Resources::OfSpec(|inputs| [profiles::desired(inputs), probes(inputs)].concat()),
+    resources: Resources::OfSpec(|inputs| {
+        [profiles::desired(inputs), manifests::desired(inputs), probes(inputs)].concat()
+    }),
     // What was dropped but still in use when the removals ran goes here.
     duties: &[Duty::AwaitAll, Duty::Remove],
     on_done: |record| {
@@ -39,8 +41,11 @@ fn probes(inputs: &Inputs) -> Vec<Desired> {
     let probe = |tenant: &Inputs, queue: &str, tolerates: bool| {
         let (cluster, namespace) = (inputs.cluster(), tenant.namespace_name().to_owned());
         let probe = Probe { cluster, namespace, queue: queue.to_owned() };
-        let desired =
-            Desired::task(&probe, &ProbeConfig { tolerates }).within(inputs.cluster().id());
+        let desired = Desired::task(
+            &probe,
+            &ProbeConfig { tolerates, image: inputs.spec.image(images::PROBE) },
+        )
+        .within(inputs.cluster().id());
         desired.needs([tenant.object_id(ObjectKind::LocalQueue, queue)])
     };
     let own =
@@ -164,6 +169,14 @@ fn cluster(inputs: &Inputs) -> ClusterOutput {
     let pools = node_pools::shapes(inputs);
     ClusterOutput {
         private_nodes: HAS_PRIVATE_NODES.of(&cluster, inputs.inventory) == Some(true),
+        support: SUPPORT.of(&cluster, inputs.inventory).map(|support| support.0),
+        exclusions: (spec
+            .cluster
+            .maintenance
+            .iter()
+            .flat_map(|maintenance| &maintenance.exclusions))
+        .map(|exclusion| (exclusion.name.to_string(), exclusion.until.to_string()))
+        .collect(),
         endpoint: address,
         node_account: spec.has_nodes().then(|| inputs.node_account().email()),
         gpus: pools

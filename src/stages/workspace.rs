@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::parts::{filestore, identity, teams};
+use super::parts::{filestore, identity, teams, volumes};
 use super::{Definition, Inputs, isolation};
 use crate::events::Milestone;
 use crate::record::Edge;
-use crate::resources::google::filestore::VOLUME_LABEL;
+use crate::resources::google::filestore::{CSI_DRIVER, VOLUME_LABEL};
 use crate::resources::kubernetes::k8s;
 use crate::resources::kubernetes::object::{BuiltIn, ObjectKind};
-use crate::resources::kubernetes::volume::{CSI_DRIVER, VolumeConfig};
+use crate::resources::kubernetes::volume::VolumeConfig;
 use crate::resources::{Desired, Kind, Ownership};
 use crate::spec;
 
@@ -75,7 +75,8 @@ fn workloads_identity(inputs: &Inputs) -> Vec<Desired> {
     own.into_iter().chain(spec.storage.buckets.iter().filter_map(access)).collect()
 }
 
-fn volume(inputs: &Inputs, volume: &spec::Volume) -> Vec<Desired> {
+/// With it the driver can make the instance, and grow it.
+fn storage_class(inputs: &Inputs, volume: &spec::Share) -> Desired {
     let (claim, network) = (inputs.volume(&volume.name), inputs.network());
     let (filestore, tier) =
         (filestore::address(inputs, &volume.name), filestore::tier_name(volume.tier));
@@ -93,6 +94,9 @@ fn volume(inputs: &Inputs, volume: &spec::Volume) -> Vec<Desired> {
     } else if let Some(block) = inputs.choices.filestore_ranges.get(&*volume.name) {
         parameters.insert("reserved-ipv4-cidr".to_owned(), block.to_string());
     }
+    parameters.extend(
+        inputs.spec.key().map(|key| ("instance-encryption-kms-key".to_owned(), key.to_string())),
+    );
     let class = k8s!(StorageClass {
         provisioner: CSI_DRIVER,
         parameters,
@@ -101,17 +105,21 @@ fn volume(inputs: &Inputs, volume: &spec::Volume) -> Vec<Desired> {
         volume_binding_mode: "Immediate",
         allow_volume_expansion: true,
     });
-    let class = inputs.cluster_object(ObjectKind::StorageClass, &claim.class, &class.body());
+    inputs.cluster_object(ObjectKind::StorageClass, &claim.class, &class.body())
+}
 
-    let instance = filestore::instance(inputs, volume);
+fn volume(inputs: &Inputs, volume: &spec::Volume) -> Vec<Desired> {
+    let (instance, share) = (volumes::holder(inputs, volume), volume.share());
     let is_drivers = instance.ownership == Ownership::OwnIndirectly;
-    let config = VolumeConfig { size: volume.size.clone(), filestore };
+    let class = share.as_ref().map(|share| storage_class(inputs, share));
+    let config =
+        VolumeConfig { holder: instance.locator.clone(), size: share.map(|share| share.size) };
     let claim_of = |tenant: &Inputs| {
         Desired::owned(&tenant.volume(&volume.name), &config)
             .within(inputs.cluster().id())
             .needs([tenant.namespace().id()])
             .edge(if is_drivers { Edge::Needs } else { Edge::NeedsReady }, [instance.id.clone()])
-            .edge(Edge::CreateAfter, [class.id.clone()])
+            .edge(Edge::CreateAfter, class.iter().map(|class| class.id.clone()))
             .starting_slowly()
     };
     // The teams' claims can be made only once the workspace's has its instance.
@@ -119,5 +127,5 @@ fn volume(inputs: &Inputs, volume: &spec::Volume) -> Vec<Desired> {
     let shared = volume.teams.iter().map(|team| claim_of(&inputs.of_team(Some(team))));
     let shared: Vec<Desired> =
         shared.map(|claim| claim.edge(Edge::NeedsReady, [own.id.clone()]).running_jobs()).collect();
-    [class].into_iter().chain(is_drivers.then_some(instance)).chain([own]).chain(shared).collect()
+    class.into_iter().chain(is_drivers.then_some(instance)).chain([own]).chain(shared).collect()
 }

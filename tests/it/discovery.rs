@@ -17,7 +17,9 @@ fn log(cloud: &Cloud) -> String {
     let iap =
         regex::Regex::new(r#""path":"/v1/projects/\d+/iap_web/compute/services/\d+:"#).unwrap();
     let log = std::fs::read_to_string(cloud.log_file()).unwrap();
-    iap.replace_all(&log, r#""path":"/v1/backend:"#).into_owned()
+    // The package has no document of Managed Lustre. Those calls are typed by Google's own client.
+    let lines = log.split_inclusive('\n').filter(|line| !line.contains(r#""api":"lustre""#));
+    iap.replace_all(&String::from_iter(lines), r#""path":"/v1/backend:"#).into_owned()
 }
 
 /// GKE wants this field to agree with its successor whenever a control plane's range is sent.
@@ -48,4 +50,12 @@ fn every_family_with_every_capacity_type_fits_googles_documents() {
     crate::accelerators::deploy_the_table(&cloud);
     assert_log_fits(&cloud);
     crate::permissions::assert_covered(&cloud.calls());
+}
+
+#[test]
+#[ignore = "needs the request checker"]
+fn the_production_example_fits_googles_documents() {
+    let cloud = Cloud::embedded();
+    crate::production::the_example_comes_and_goes(&cloud);
+    assert_log_fits(&cloud);
 }

@@ -12,13 +12,14 @@ use serde_json::Value;
 use crate::harness::{Call, Cloud, repo, spec, text};
 
 /// Each list shares a sandbox, and a later example runs on the cluster of the first.
-const GROUPS: [&[&str]; 10] = [
+const GROUPS: [&[&str]; 11] = [
     &["a3"],
     &["b200"],
     &["h100"],
     &["infrastructure"],
     &["minimal"],
     &["nemo"],
+    &["production"],
     &["ray-application", "ray-cluster"],
     &["ray-kueue", "existing-cluster"],
     &["teams"],
@@ -103,6 +104,9 @@ fn check(groups: &[&[&str]]) {
     let mut found = Vec::new();
     for names in groups {
         let cloud = Cloud::embedded();
+        if names.contains(&"production") {
+            crate::production::prepare(&cloud, "acme-keys");
+        }
         let examples =
             Vec::from_iter(names.iter().map(|name| spec(&format!("examples/{name}.yaml"))));
         let deploys = Vec::from_iter(examples.iter().map(|example| deployed(&cloud, example)));

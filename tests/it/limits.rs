@@ -26,7 +26,7 @@ fn a_deep_or_wide_request_is_refused_in_any_envelope_without_taking_memory() {
     let service = cloud.serve();
     post(&cloud, &event("warm", "deploy"), "{}");
     let before = service.peak_memory();
-    for (depth, limit) in [(120, "20 levels"), (2, "25000 keys and values")] {
+    for (depth, limit) in [(120, "36 levels"), (2, "25000 keys and values")] {
         let value = format!("{}{}0{}", "[".repeat(depth), "0,".repeat(700_000), "]".repeat(depth));
         let data = format!(r#"{{"inputs": {{"a": {value}}}}}"#);
         let structured = |id: &str, data: String| {

@@ -46,6 +46,7 @@ mod pool_rules;
 mod preflight;
 mod price;
 mod printed_text;
+mod production;
 mod ranges;
 mod readiness;
 mod real_clients;

@@ -150,3 +150,9 @@ fn a_queue_that_is_broken_on_purpose_fails_verify() {
 fn the_example_jobs_pass_the_real_crds_and_are_bound() {
     crate::readiness::the_example_jobs_find_their_pools(&Cloud::real());
 }
+
+#[test]
+#[ignore = "needs a real control plane"]
+fn the_production_example_comes_and_goes() {
+    crate::production::the_example_comes_and_goes(&Cloud::real());
+}

@@ -43,6 +43,18 @@ fn minimal() -> Example {
     Example(with(json!({})), with(edit))
 }
 
+/// With its key in its own project, where the roles under test are granted.
+fn production(cloud: &Cloud) -> Example {
+    crate::production::prepare(cloud, "acme-ml");
+    let first = spec("examples/production.yaml").to_string().replace("acme-keys", "acme-ml");
+    let first: Value = serde_json::from_str(&first).unwrap();
+    let mut second = first.clone();
+    second["storage"]["volumes"][0]["size"] = json!("36000Gi");
+    second["cluster"]["maintenance"]["window"]["start"] = json!("03:00");
+    second["manifests"][0]["data"]["learning-rate"] = json!("1e-4");
+    Example(first, second)
+}
+
 /// What every-kind.yaml cannot also ask for.
 fn fleet_and_reservation(cloud: &Cloud) -> Example {
     cloud.enable("acme-ml", "compute");
@@ -109,10 +121,13 @@ fn deploy_change_and_destroy(cloud: &Cloud, shell: &Shell, Example(first, second
     destroy(shell, first);
     cloud.calm();
     let mut left = cloud.inventory();
-    left.retain(|name| !name.contains("/keelway-records-"));
+    left.retain(|name| !name.contains("/keelway-records-") && !name.contains("EncrypterDecrypter"));
     assert_eq!(left, before);
     let refused = cloud.calls().into_iter().skip(start).filter(|call| {
-        call.status == 403 && !call.response.to_string().contains("SERVICE_DISABLED")
+        // No role in a project reaches its billing account, which only tells the currency.
+        call.status == 403
+            && !call.response.to_string().contains("SERVICE_DISABLED")
+            && !call.path.contains("/billingAccounts/")
     });
     let refused: BTreeSet<String> =
         refused.map(|call| format!("{} {} {}", call.method, call.path, call.response)).collect();
@@ -154,6 +169,12 @@ fn the_installed_permissions_suffice_for_a_fleet_and_a_reservation() {
     let cloud = Cloud::embedded();
     through_the_service(&cloud, &fleet_and_reservation(&cloud));
     assert!(cloud.calls().iter().any(|call| call.path.contains("/reservationSubBlocks/")));
+}
+
+#[test]
+fn the_installed_permissions_suffice_for_a_production_cluster() {
+    let cloud = Cloud::embedded();
+    through_the_service(&cloud, &production(&cloud));
 }
 
 /// Shows that the proofs above can fail for what only Kubernetes asks.

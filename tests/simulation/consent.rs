@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use strum::VariantArray;
-
 use super::memory::Memory;
 use super::seams::{Effect, Mishap, Point};
 use super::seeds::{Tally, weather};
@@ -23,7 +21,7 @@ fn deploy(world: &World, running: &[String]) -> RequestBody {
     let variant = match below(4) {
         0 => Variant::Whole,
         1 => Variant::Resized,
-        _ => Variant::VARIANTS[below(Variant::VARIANTS.len())],
+        _ => Variant::USUAL[below(Variant::USUAL.len())],
     };
     let RequestBody::Deploy { mut spec, consent: naming_all, .. } = variant.deploy() else {
         unreachable!()

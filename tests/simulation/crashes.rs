@@ -79,3 +79,10 @@ fn an_update_survives_a_crash_at_every_point() {
 fn a_destroy_survives_a_crash_at_every_point() {
     sweep("destroy", Some(Variant::Whole), None);
 }
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_production_cluster_survives_a_crash_at_every_point() {
+    sweep("to production", Some(Variant::Bare), Some(Variant::Production));
+    sweep("destroy of production", Some(Variant::Production), None);
+}

@@ -23,7 +23,8 @@ use crate::settings::Timing;
 use crate::stages::{Report, fallback};
 use crate::store::{Generation, Listed, Object, Store, StoreError};
 
-const SLOW_KINDS: [&str; 6] = ["cluster", "pool", "network", "subnet", "nat", "filestore"];
+const SLOW_KINDS: [&str; 7] =
+    ["lustre", "cluster", "pool", "network", "subnet", "nat", "filestore"];
 const OPERATION: Duration = Duration::from_secs(8);
 const ACCOUNT_LAG: Duration = Duration::from_secs(8);
 
@@ -310,7 +311,16 @@ impl Checks for Memory {
     }
 
     async fn rediscover(&self, record: &Record) -> Result<crate::record::Choices, Fault> {
-        Ok(record.choices.clone())
+        let mut choices = record.choices.clone();
+        let pool = self.contents().live.get(&ResourceId::new("pool", "l4")).cloned();
+        let found = specs::gpu_capacity(record.spec()).zip(pool.and_then(|live| live.config));
+        if let Some((mut choice, config)) = found {
+            choice.current.zones = serde_json::from_value(config["zones"].clone()).unwrap();
+            choice.untried.clear();
+            choices.zones.insert("l4".into(), choice.current.zones.clone());
+            fallback::choose(record.spec(), &mut choices, "l4", choice);
+        }
+        Ok(choices)
     }
 
     async fn running(&self, _: &Record) -> Result<Vec<String>, Fault> {

@@ -5,8 +5,6 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use strum::VariantArray;
-
 use super::memory::Memory;
 use super::seams::{Effect, Mishap, Point};
 use super::specs::{self, Variant};
@@ -51,10 +49,13 @@ pub fn weather(dice: &mut Dice) -> Trap {
 }
 
 pub async fn story(world: &Arc<World>) -> Tally {
+    story_among(world, Variant::USUAL).await
+}
+
+async fn story_among(world: &Arc<World>, variants: &[Variant]) -> Tally {
     let below = |bound: u64| world.state().dice.below(bound);
     let a_while = async || world.sleep_polls(below(HORIZON.into()).try_into().unwrap()).await;
-    let variant =
-        || Variant::VARIANTS[usize::try_from(below(Variant::VARIANTS.len() as u64)).unwrap()];
+    let variant = || variants[usize::try_from(below(variants.len() as u64)).unwrap()];
     let storm = || {
         let state = &mut *world.state();
         (state.trap, state.sweeps) = (Some(weather(&mut state.dice)), true);
@@ -120,6 +121,15 @@ pub fn run_seeds(usual: Range<u64>, threads: usize, run: impl Fn(u64) -> Tally +
 #[ignore = "takes minutes"]
 fn in_memory() {
     run_seeds(0..80, cores(), |seed| Memory::new().run(seed, story));
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn in_memory_with_a_production_cluster() {
+    let variants = [Variant::Production, Variant::Production, Variant::Bare];
+    run_seeds(0..20, cores(), |seed| {
+        Memory::new().run(seed, async |world| story_among(world, &variants).await)
+    });
 }
 
 #[test]

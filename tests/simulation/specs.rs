@@ -15,7 +15,7 @@ pub const FOREIGN_BUCKETS: [&str; 2] = ["acme-ml-lent", "acme-ml-taken"];
 
 pub const STOCKED_OUT: &str = "us-central1-a";
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::EnumIter, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumIter)]
 pub enum Variant {
     Whole,
     Resized,
@@ -24,9 +24,14 @@ pub enum Variant {
     OtherGpus,
     Bare,
     Clashing,
+    /// With a key, Lustre, slices and a manifest.
+    Production,
 }
 
 impl Variant {
+    pub const USUAL: &[Self] =
+        &[Self::Whole, Self::Resized, Self::MorePools, Self::OtherGpus, Self::Bare, Self::Clashing];
+
     fn edit(self, spec: &mut Value) {
         let [pools, buckets] = ["/nodePools", "/storage/buckets"];
         match self {
@@ -46,6 +51,17 @@ impl Variant {
             Self::Bare => {
                 spec["nodePools"].as_array_mut().unwrap().pop();
                 (spec["ray"], spec["storage"]["volumes"]) = (json!([]), json!([]));
+            }
+            Self::Production => {
+                spec["encryption"] = json!({"key": "projects/acme-ml/locations/us-central1/keyRings/a/cryptoKeys/b"});
+                spec["storage"]["volumes"] =
+                    json!([{"name": "fast", "tier": "lustre", "size": "9000Gi"}]);
+                spec["manifests"] = json!([{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "namespace": "sim"}}]);
+                push(
+                    spec,
+                    pools,
+                    json!({"name": "tpu", "machineType": "ct5lp-hightpu-4t", "topology": "2x4", "slices": 2}),
+                );
             }
             Self::Clashing => push(spec, buckets, json!({"name": FOREIGN_BUCKETS[1]})),
         }
@@ -81,7 +97,9 @@ impl Variant {
         let ids = |text: &str| text.split(' ').map(|it| it.parse().unwrap()).collect();
         let consent = Consent {
             allow_replace: ids("pool/l4 ray/main"),
-            allow_delete: ids("pool/l4 pool/extra ray/main volume/shared"),
+            allow_delete: ids(
+                "pool/l4 pool/extra ray/main volume/shared volume/fast pool/tpu pool/tpu-1 peering/sim",
+            ),
             ..Consent::default()
         };
         RequestBody::Deploy { spec: Box::new(self.spec().clone()), consent, expect_revision: None }

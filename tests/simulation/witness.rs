@@ -182,11 +182,12 @@ impl World {
         record
     }
 
-    /// But for the APIs and the foreign buckets, which must be as they were.
+    /// But for what is always left, and the foreign buckets, which must be as they were.
     async fn existing(&self) -> Vec<ResourceId> {
         let mut found = Vec::new();
-        for desired in
-            specs::catalogue().values().filter(|it| !it.meta.hidden && it.locator.kind != "apis")
+        for desired in specs::catalogue()
+            .values()
+            .filter(|it| !it.meta.hidden && it.meta.retention != Retention::Leave)
         {
             let mut seen = self.backend.cloud.observe(&look_at(desired)).await;
             if seen.is_err() {

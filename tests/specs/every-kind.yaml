@@ -1,4 +1,4 @@
-# With guest.yaml, it asks for every kind of resource. A unit test fails when one is missing.
+# With guest.yaml and examples/production.yaml, it asks for every kind of resource. A unit test fails when one is missing.
 name: every-kind
 project: acme-ml
 location: us-central1

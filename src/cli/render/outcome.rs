@@ -3,7 +3,7 @@
 use crate::cli::colour::style;
 use crate::clock::{between, in_brief, to_the_minute};
 use crate::record::{
-    Class, DestroyReceipt, Driver, Phase, Record, ResourceId, Retention, RevisionOutcome,
+    Class, DestroyReceipt, Driver, Phase, Record, ResourceId, Retention, RevisionOutcome, Support,
 };
 use crate::spec::printable::{field, one_line};
 use crate::stages::tensorboard::PROXY_CONFIG;
@@ -23,6 +23,7 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
         }),
     );
     lines.extend(drift(record, flags));
+    lines.extend(upgrades(record));
     let billing = super::cost::billing_now(&record.cost_now(), rehearsal);
     lines.extend(billing.clone().filter(|_| !record.is_destroy()));
     match record.phase {
@@ -81,6 +82,20 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
         }
     }
     lines.join("\n")
+}
+
+fn upgrades(record: &Record) -> Vec<String> {
+    let Some(cluster) = record.outputs.cluster.as_ref().filter(|_| !record.is_destroy()) else {
+        return Vec::new();
+    };
+    let exclusions = cluster
+        .exclusions
+        .iter()
+        .map(|(name, day)| format!("The last day of exclusion {name} is {day}."));
+    let support = cluster.support.iter().map(|Support { version, ends }| {
+        one_line(format!("Support for GKE {version} ends on {ends}, and with it any exclusion."))
+    });
+    exclusions.chain(support).collect()
 }
 
 fn drift(record: &Record, flags: &str) -> Option<String> {
@@ -228,6 +243,9 @@ fn first_job(record: &Record, flags: &str) -> String {
     let (size, command) = match pool {
         Some(pool) if pool.tpus().is_some() => {
             (format!("--pool {}", pool.name), "printenv TPU_WORKER_ID")
+        }
+        Some(pool) if spec.image_mirror.is_some() => {
+            (format!("--pool {} --gpus 1", pool.name), "nvidia-smi")
         }
         Some(pool) => (format!("--pool {} --gpus 1 --image ubuntu:24.04", pool.name), "nvidia-smi"),
         None => ("--gpus 0".to_owned(), "echo hello"),

@@ -1,7 +1,5 @@
 //! The lines of a plan that change nothing in the cloud, but decide what is later deleted.
 
-use serde_json::{Value, json};
-
 use super::PlanItem;
 use crate::engine::{Action, Plan};
 use crate::record::{Class, Record, ResourceId, Retention};
@@ -39,8 +37,7 @@ impl Plan {
         if self.items.is_empty()
             && let Some(deployed) = deployed.filter(|deployed| *deployed != spec)
         {
-            let (from, to): (Value, Value) = (json!(deployed), json!(spec));
-            let changes = differences(&to, &from, "");
+            let changes = differences(&spec.shown(), &deployed.shown(), "");
             let item = PlanItem::new(&id, action, "only the stored spec changes");
             self.items.push(PlanItem { changes, ..item });
         }

@@ -42,11 +42,13 @@ pub fn drop_entry(draft: &mut Draft, id: &ResourceId, exists: bool) {
     forget(draft, id, Some(if was_ours { Fate::Removed } else { Fate::Left }));
 }
 
-/// Whatever the inventory still has inside it shares its fate.
+/// Whatever the inventory still has inside it shares its fate, but for data that is kept in what is left.
 fn forget(draft: &mut Draft, id: &ResourceId, fate: Option<Fate>) {
     let Record { inventory, departed, .. } = &mut draft.record;
-    let going = inventory
-        .extract_if(.., |other, entry| other == id || entry.meta.edges.container() == Some(id));
+    let going = inventory.extract_if(.., |other, entry| {
+        let stays = entry.class == Class::Kept && fate == Some(Fate::Left);
+        other == id || (entry.meta.edges.container() == Some(id) && !stays)
+    });
     departed.extend(
         going.filter(|(_, entry)| !entry.meta.hidden).filter_map(|(id, _)| Some((id, fate?))),
     );

@@ -257,6 +257,6 @@ fn limits_are_named() {
     assert!(only_problem(&[PLATFORM, &pools], &[]).contains("limit of 100"));
     let labels = format!("cluster_labels = {{{}}}", "a = 1,".repeat(5_000));
     assert!(only_problem(&[PLATFORM, &labels], &[]).contains("limit of 5000"));
-    let nested = format!("a = {}{}", "[".repeat(17), "]".repeat(17));
-    assert!(only_problem(&[PLATFORM, &nested], &[]).contains("16 levels"));
+    let nested = format!("a = {}{}", "[".repeat(33), "]".repeat(33));
+    assert!(only_problem(&[PLATFORM, &nested], &[]).contains("32 levels"));
 }

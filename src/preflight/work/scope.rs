@@ -14,6 +14,7 @@ use crate::resources::kubernetes::kueue::{self, QuotaKey};
 use crate::resources::kubernetes::manifest::{items, text};
 use crate::resources::kubernetes::namespace::Namespace;
 use crate::resources::kubernetes::object::{Object, ObjectKind, ray_pods};
+use crate::resources::kubernetes::user_object::UserObject;
 use crate::resources::kubernetes::user_workloads::{self, label, name, namespace};
 use crate::resources::kubernetes::volume::Volume;
 use crate::resources::{Change, Kind};
@@ -73,6 +74,11 @@ impl Scope {
             }
             Namespace::KIND => {
                 let Namespace { cluster, name, .. } = Namespace::deserialize(at).ok()?;
+                (cluster, Self::Namespace(name))
+            }
+            UserObject::KIND => {
+                let Namespace { cluster, name, .. } =
+                    UserObject::deserialize(at).ok()?.as_namespace()?;
                 (cluster, Self::Namespace(name))
             }
             Volume::KIND => {

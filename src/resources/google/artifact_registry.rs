@@ -12,13 +12,19 @@ use crate::resources::mark::{own_labels, with_googles_labels};
 use crate::resources::{
     Change, Context, Declaration, Found, Kind, Mark, ObservedState, Permissions, Started, When,
 };
-use crate::spec::Labels;
+use crate::spec::{KeyName, Labels};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Registry {
     pub project: String,
     pub region: String,
     pub name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RegistryConfig {
+    pub labels: Labels,
+    pub key: Option<KeyName>,
 }
 
 impl Registry {
@@ -40,14 +46,14 @@ impl Kind for Registry {
     const KIND: &'static str = "registry";
     const PERMISSIONS: Permissions =
         &[("artifactregistry.repositories", "create delete get update")];
-    type Config = Labels;
+    type Config = RegistryConfig;
     type Live = Repository;
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name)
     }
 
-    fn declare(&self, _: Option<&Labels>) -> Declaration {
+    fn declare(&self, _: Option<&RegistryConfig>) -> Declaration {
         Declaration::in_project(Api::ArtifactRegistry, &self.project)
             .checks(
                 When::ToCreate,
@@ -57,7 +63,7 @@ impl Kind for Registry {
             .bills_by_use("the images in it")
     }
 
-    async fn observe(&self, cx: &Context, _: Option<&Labels>) -> Found<Repository> {
+    async fn observe(&self, cx: &Context, _: Option<&RegistryConfig>) -> Found<Repository> {
         let get = cx.google().registries().await?.get_repository().set_name(self.path());
         Ok(get.send().await.or_absent()?.map(|live| {
             let (mark, cloud_id) =
@@ -66,25 +72,32 @@ impl Kind for Registry {
         }))
     }
 
-    fn diff(&self, cx: &Context, labels: &Labels, live: &Repository) -> Vec<Change> {
-        Change::all([Change::harmless(
-            "labels",
-            own_labels(&live.labels),
-            cx.call.owner.labels(labels),
-        )])
+    fn diff(&self, cx: &Context, config: &RegistryConfig, live: &Repository) -> Vec<Change> {
+        Change::all([
+            config
+                .key
+                .as_deref()
+                .and_then(|key| Change::replacing("key", &*live.kms_key_name, key)),
+            Change::harmless(
+                "labels",
+                own_labels(&live.labels),
+                cx.call.owner.labels(&config.labels),
+            ),
+        ])
     }
 
-    async fn create(&self, cx: &Context, labels: &Labels) -> Started {
+    async fn create(&self, cx: &Context, config: &RegistryConfig) -> Started {
         let body = Repository::new()
             .set_format(repository::Format::Docker)
-            .set_labels(cx.call.owner.labels(labels));
+            .set_kms_key_name(config.key.as_deref().unwrap_or_default())
+            .set_labels(cx.call.owner.labels(&config.labels));
         let create = cx.google().registries().await?.create_repository().set_parent(self.parent());
         let operation = create.set_repository_id(&self.name).set_repository(body).send().await?;
         standard(operation, Api::ArtifactRegistry)
     }
 
-    async fn update(&self, cx: &Context, labels: &Labels, live: &Repository) -> Started {
-        let labels = with_googles_labels(cx.call.owner.labels(labels), &live.labels);
+    async fn update(&self, cx: &Context, config: &RegistryConfig, live: &Repository) -> Started {
+        let labels = with_googles_labels(cx.call.owner.labels(&config.labels), &live.labels);
         let update = cx.google().registries().await?.update_repository();
         let update =
             update.set_repository(Repository::new().set_name(self.path()).set_labels(labels));

@@ -3,8 +3,8 @@
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use google_cloud_gax::paginator::Paginator;
-use google_cloud_storage::model::bucket::IamConfig;
 use google_cloud_storage::model::bucket::iam_config::UniformBucketLevelAccess;
+use google_cloud_storage::model::bucket::{Encryption, HierarchicalNamespace, IamConfig};
 use google_cloud_storage::model::{self, Object};
 use google_cloud_wkt::FieldMask;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ use crate::resources::{
     Change, Context, Declaration, Found, Kind, Mark, ObservedState, Permissions, Purpose,
     Reference, Started, When,
 };
-use crate::spec::Labels;
+use crate::spec::{KeyName, Labels};
 
 /// What mounts a bucket in a pod.
 pub const CSI_DRIVER: &str = "gcsfuse.csi.storage.gke.io";
@@ -37,9 +37,23 @@ pub struct BucketConfig {
     /// Used only at creation: moving the cluster must not move the data.
     pub location: String,
     pub labels: Labels,
+    pub key: Option<KeyName>,
+    pub is_hierarchical: bool,
     /// None for one that was adopted, which stays as open as it was found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<AllowedMembers>,
+}
+
+impl BucketConfig {
+    /// It holds for objects that are written from then on.
+    fn key_change(&self, live: &model::Bucket) -> Option<Change> {
+        let has = live.encryption.as_ref().map(|encryption| encryption.default_kms_key.as_str());
+        Change::in_place("key", has, Some(self.key.as_deref()?))
+    }
+
+    fn encryption(&self, live: Option<Encryption>) -> Option<Encryption> {
+        Some(live.unwrap_or_default().set_default_kms_key(self.key.as_deref()?))
+    }
 }
 
 pub struct LiveBucket {
@@ -146,7 +160,11 @@ impl Kind for Bucket {
     fn diff(&self, cx: &Context, config: &BucketConfig, live: &Self::Live) -> Vec<Change> {
         let labels = cx.call.owner.labels(&config.labels);
         let labels = Change::harmless("labels", own_labels(&live.bucket.labels), labels);
-        [Change::all([labels, live.extra_members.change()]), live.openings.clone()].concat()
+        let has_folders = live.bucket.hierarchical_namespace.as_ref().is_some_and(|it| it.enabled);
+        let folders =
+            Change::replacing("hierarchical", has_folders, has_folders || config.is_hierarchical);
+        let own = [labels, live.extra_members.change(), config.key_change(&live.bucket), folders];
+        [Change::all(own), live.openings.clone()].concat()
     }
 
     async fn create(&self, cx: &Context, config: &BucketConfig) -> Started {
@@ -154,6 +172,10 @@ impl Kind for Bucket {
             .set_project(format!("projects/{}", config.project))
             .set_location(&config.location)
             .set_labels(cx.call.owner.labels(&config.labels))
+            .set_or_clear_encryption(config.encryption(None))
+            .set_or_clear_hierarchical_namespace(
+                config.is_hierarchical.then(|| HierarchicalNamespace::new().set_enabled(true)),
+            )
             .set_iam_config(private());
         let create = cx.google().buckets().await?.create_bucket().set_parent("projects/_");
         create.set_bucket_id(&self.name).set_bucket(bucket).send().await?;
@@ -172,6 +194,11 @@ impl Kind for Bucket {
         if !live.openings.is_empty() {
             bucket = bucket.set_iam_config(private());
             paths.push("iam_config");
+        }
+        if config.key_change(&live.bucket).is_some_and(|change| cx.minds(&change)) {
+            bucket =
+                bucket.set_or_clear_encryption(config.encryption(live.bucket.encryption.clone()));
+            paths.push("encryption");
         }
         let update = cx.google().buckets().await?.update_bucket().set_bucket(bucket);
         update.set_update_mask(FieldMask::default().set_paths(paths)).send().await?;

@@ -1,17 +1,21 @@
-//! A persistent disk that a cluster made for a user's claim. Keelway never makes one: it records
-//! one that is about to lose its claim, so that it can be listed, and deleted when asked.
+//! A persistent disk. Keelway never makes one. It mounts an existing volume's, and records one that is
+//! about to lose a user's claim, so that it can be listed, and deleted when asked.
 
 use async_trait::async_trait;
-use google_cloud_compute_v1::model::{self, disk::Status};
+use google_cloud_compute_v1::model::{self, disk::AccessMode, disk::Status};
 use google_cloud_gax::paginator::Paginator;
 use serde::{Deserialize, Serialize};
 
 use super::compute;
-use crate::cloud::{Api, Fault, Google, OrAbsent};
+use crate::cloud::{Api, Fault, Google, OrAbsent, short_name};
 use crate::record::{Operation, ResourceId};
 use crate::resources::{
-    Context, Declaration, Found, Health, Kind, ObservedState, Permissions, Started,
+    Context, Declaration, Found, Health, Kind, ObservedState, Permissions, Reach, Started,
+    VolumeSource,
 };
+
+pub const CSI_DRIVER: &str = "pd.csi.storage.gke.io";
+const SHARED_TYPE: &str = "hyperdisk-ml";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Disk {
@@ -40,6 +44,31 @@ impl Disk {
             _ => return None,
         };
         Some(Self { project: project.to_owned(), scope, name: name.to_owned() })
+    }
+
+    fn source(&self, live: &model::Disk) -> VolumeSource {
+        let (Self { project, name, .. }, zone) = (self, self.location());
+        let objection = match live.r#type.as_deref().map(short_name).unwrap_or_default() {
+            SHARED_TYPE if live.access_mode == Some(AccessMode::ReadOnlyMany) => None,
+            SHARED_TYPE => Some((
+                "it is still set for one writer".to_owned(),
+                format!(
+                    "detach it, then: gcloud compute disks update {name} --zone {zone} --project {project} --access-mode READ_ONLY_MANY"
+                ),
+            )),
+            other => Some((
+                format!("it is a {other} disk"),
+                format!("make a {SHARED_TYPE} disk from a snapshot of it"),
+            )),
+        };
+        VolumeSource {
+            driver: CSI_DRIVER,
+            handle: format!("projects/{project}/zones/{zone}/disks/{name}"),
+            gib: live.size_gb.unwrap_or_default(),
+            reach: Reach::Zone(zone.to_owned()),
+            objection,
+            ..VolumeSource::default()
+        }
     }
 
     pub fn location(&self) -> &str {
@@ -93,7 +122,11 @@ impl Kind for Disk {
                 Some(Status::Deleting) => Health::Changing("Compute Engine is deleting it".into()),
                 _ => Health::Ready,
             };
-            ((), ObservedState { health, ..compute::observed_state(live.id, None) })
+            (
+                (),
+                ObservedState { health, ..compute::observed_state(live.id, None) }
+                    .serving(self.source(&live)),
+            )
         }))
     }
 

@@ -12,6 +12,7 @@ use google_cloud_gax::paginator::Paginator;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
+use super::key_access::Agent;
 use crate::cloud::{Api, Fault, FaultClass, Google, short_name};
 use crate::ids::digest;
 use crate::record::{Meter, ResourceId, Usage};
@@ -19,11 +20,13 @@ use crate::resources::kind::standard;
 use crate::resources::mark::NAME_LABEL;
 use crate::resources::{
     Change, Context, Declaration, Found, Health, Kind, Mark, ObservedState, Output, Permissions,
-    Purpose, Started, When,
+    Purpose, Reach, Started, VolumeSource, When,
 };
 use crate::spec::gpu_ranges::overlap;
-use crate::spec::{Labels, Quantity, Tier};
+use crate::spec::{KeyName, Labels, Quantity, Tier};
 
+pub const CSI_DRIVER: &str = "filestore.csi.storage.gke.io";
+pub const AGENT: Agent = Agent::new(Api::File, "cloud-filer");
 const EDITOR: &str = "roles/file.editor";
 pub const VOLUME_LABEL: &str = "keelway-volume";
 /// The driver says in these which claim it made an instance for.
@@ -45,6 +48,7 @@ pub struct FilestoreConfig {
     pub network: String,
     pub tier: Tier,
     pub size: Quantity,
+    pub key: Option<KeyName>,
     /// None for one that the driver makes.
     pub creation: Option<Creation>,
     /// For the price alone, like `gib`.
@@ -133,6 +137,26 @@ pub fn health(live: &Instance) -> Health {
     }
 }
 
+pub fn source(live: &Instance) -> VolumeSource {
+    let (network, share) = (live.networks.first(), live.file_shares.first());
+    let address = network.and_then(|network| network.ip_addresses.first());
+    let parts = Vec::from_iter(live.name.split('/'));
+    let (Some(network), Some(Ok(address)), Some(share), [.., location, _, name]) =
+        (network, address.map(|address| address.parse()), share, &parts[..])
+    else {
+        return VolumeSource::default();
+    };
+    VolumeSource {
+        driver: CSI_DRIVER,
+        handle: format!("modeInstance/{location}/{name}/{}", share.name),
+        attributes: [("ip".into(), format!("{address}")), ("volume".into(), share.name.clone())]
+            .into(),
+        gib: share.capacity_gb,
+        reach: Reach::Network { name: short_name(&network.network).to_owned(), address },
+        ..VolumeSource::default()
+    }
+}
+
 pub fn tier(live: &Instance) -> Option<Tier> {
     match live.tier {
         ApiTier::Standard | ApiTier::BasicHdd => Some(Tier::BasicHdd),
@@ -153,7 +177,6 @@ pub async fn delete(google: &Google, live: &Instance) -> Started {
 impl Filestore {
     /// Its full name.
     pub const INSTANCE: Output<Self, String> = Output::named("instance");
-    pub const ADDRESS: Output<Self, std::net::Ipv4Addr> = Output::named("address");
 
     /// The digest tells `a-b` with `c` from `a` with `b-c`.
     pub fn instance_id(&self) -> String {
@@ -196,6 +219,7 @@ impl Filestore {
         labels.insert(VOLUME_LABEL.to_owned(), self.volume.clone());
         Instance::new()
             .set_tier(tier)
+            .set_kms_key_name(config.key.as_deref().unwrap_or_default())
             .set_networks([network])
             .set_file_shares([share])
             .set_labels(labels)
@@ -277,8 +301,7 @@ impl Kind for Filestore {
                 ..ObservedState::default()
             };
             Self::INSTANCE.set(&mut state, Some(live.name.clone()));
-            let address = live.networks.first().and_then(|network| network.ip_addresses.first());
-            Self::ADDRESS.set(&mut state, address.and_then(|address| address.parse().ok()));
+            let state = state.serving(source(&live));
             (live, state)
         }))
     }
@@ -288,6 +311,10 @@ impl Kind for Filestore {
         Change::all([
             Change::replacing("tier", tier(live), Some(config.tier)),
             Change::replacing("network", network, Some(&config.network)),
+            config
+                .key
+                .as_deref()
+                .and_then(|key| Change::replacing("key", &*live.kms_key_name, key)),
         ])
     }
 

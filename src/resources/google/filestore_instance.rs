@@ -1,5 +1,5 @@
-//! A Filestore instance that a cluster made for a user's claim. Like a [`super::disk::Disk`], it is
-//! only ever recorded and deleted.
+//! A Filestore instance that Keelway did not make: an existing volume's, or one that a cluster made
+//! for a user's claim.
 
 use async_trait::async_trait;
 use google_cloud_filestore_v1::model::Instance;
@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::filestore;
 use crate::cloud::{Api, OrAbsent};
 use crate::record::ResourceId;
-use crate::resources::{Context, Declaration, Found, Kind, ObservedState, Permissions, Started};
+use crate::resources::{
+    Context, Declaration, Found, Kind, ObservedState, Permissions, Started, When,
+};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct FilestoreInstance {
@@ -48,14 +50,20 @@ impl Kind for FilestoreInstance {
     }
 
     fn declare(&self, _: Option<&()>) -> Declaration {
-        Declaration::in_project(Api::File, &self.project)
+        Declaration::in_project(Api::File, &self.project).checks(
+            When::Perhaps,
+            "file.instances.get",
+            "roles/file.viewer",
+        )
     }
 
     async fn observe(&self, cx: &Context, _: Option<&()>) -> Found<Instance> {
         let get = cx.google().filestore().await?.get_instance().set_name(self.path());
         Ok(get.send().await.or_absent()?.map(|live| {
             let (cloud_id, health) = (cloud_id(&live), filestore::health(&live));
-            (live, ObservedState { cloud_id, health, ..ObservedState::default() })
+            let state = ObservedState { cloud_id, health, ..ObservedState::default() }
+                .serving(filestore::source(&live));
+            (live, state)
         }))
     }
 

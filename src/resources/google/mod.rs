@@ -15,7 +15,9 @@ pub mod firewall;
 pub mod free_range;
 mod gke;
 pub mod iam;
+pub mod key_access;
 mod leftovers;
+pub mod lustre;
 pub mod nat;
 pub mod network;
 pub mod peering;
@@ -40,6 +42,8 @@ pub(super) const KINDS: &[Handler] = &[
     Handler::of::<firewall::Firewall>(),
     Handler::of::<iam::Account>(),
     Handler::of::<iam::Grant>(),
+    Handler::of::<key_access::KeyAccess>(),
+    Handler::of::<lustre::Lustre>(),
     Handler::of::<nat::Nat>(),
     Handler::of::<network::Network>(),
     Handler::of::<peering::Peering>(),

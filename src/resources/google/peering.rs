@@ -20,7 +20,7 @@ use crate::resources::{
 
 const CONNECTIONS: &str = "v1/services/servicenetworking.googleapis.com/connections";
 /// What Compute calls the connection's side in the network.
-const PEERING: &str = "servicenetworking-googleapis-com";
+pub const PEERING: &str = "servicenetworking-googleapis-com";
 
 #[derive(Serialize, Deserialize)]
 pub struct Peering {

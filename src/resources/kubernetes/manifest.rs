@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::cloud::{Collection, Fault, Kube};
 use crate::resources::{Change, Health, Impact, Mark, ObservedState};
-use crate::spec::quantity_value;
+use crate::spec::{Mirror, mirrored, quantity_value};
 
 pub const FIELD_MANAGER: &str = "keelway";
 
@@ -141,6 +141,32 @@ fn list_key(item: &Value) -> Option<&Value> {
 /// The server respells these: 1024Gi comes back as 1Ti.
 fn holds_quantities(path: &str) -> bool {
     [".requests.", ".limits.", ".hard.", ".nominalQuota"].iter().any(|part| path.contains(part))
+}
+
+/// Calls `visit` with the image of each container, at any depth.
+pub fn visit_images(object: &mut Value, visit: &mut impl FnMut(&mut String)) {
+    let Value::Object(fields) = object else {
+        return object
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .for_each(|item| visit_images(item, visit));
+    };
+    for (key, value) in fields {
+        if !matches!(key.as_str(), "containers" | "initContainers") {
+            visit_images(value, visit);
+            continue;
+        }
+        for container in value.as_array_mut().into_iter().flatten() {
+            if let Some(Value::String(image)) = container.get_mut("image") {
+                visit(image);
+            }
+        }
+    }
+}
+
+pub fn use_mirror(object: &mut Value, mirror: Option<&Mirror>) {
+    visit_images(object, &mut |image| *image = mirrored(mirror, image));
 }
 
 pub fn items<'a>(object: &'a Value, pointer: &str) -> impl Iterator<Item = &'a Value> + use<'a> {

@@ -14,6 +14,7 @@ pub mod operator;
 pub mod operator_settings;
 pub mod plugin;
 pub mod sharing;
+pub mod user_object;
 pub mod user_volumes;
 pub mod user_workloads;
 pub mod volume;
@@ -28,5 +29,6 @@ pub(super) const KINDS: &[Handler] = &[
     Handler::of::<namespace::Namespace>(),
     Handler::of::<object::Object>(),
     Handler::of::<plugin::Plugin>(),
+    Handler::of::<user_object::UserObject>(),
     Handler::of::<volume::Volume>(),
 ];

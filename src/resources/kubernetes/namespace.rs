@@ -71,6 +71,27 @@ impl Namespace {
         cx.kube(&self.cluster).await?.merge(&namespaces(), &self.name, &patch).await.map(|()| None)
     }
 
+    /// Puts the data of its claims in `state`, if this is a removal that `goes` as far as deleting it.
+    pub(super) async fn with_data(
+        &self,
+        cx: &Context,
+        object: Value,
+        goes: bool,
+        state: &mut ObservedState,
+    ) -> Result<LiveNamespace, Fault> {
+        let mut live =
+            LiveNamespace { object, seen_volumes: BTreeSet::new(), taken_over: Vec::new() };
+        if cx.call.purpose == Purpose::Remove && goes && !is_going(&live.object) {
+            let volumes = self.volumes(cx, &cx.kube(&self.cluster).await?).await?;
+            let data =
+                UserData::find(cx.google(), &self.cluster, Losing::Namespace, &volumes).await?;
+            (state.user_data, state.leaves) = (data.entries, data.unrecorded);
+            live.seen_volumes = volumes.iter().map(|volume| name(&volume.object).into()).collect();
+            live.taken_over = data.taken_over;
+        }
+        Ok(live)
+    }
+
     async fn volumes(&self, cx: &Context, kube: &Kube) -> Result<Vec<UserVolume>, Fault> {
         user_volumes::read(kube, Some(&self.name), &cx.call.spared).await
     }
@@ -113,19 +134,8 @@ impl Kind for Namespace {
         let owner = Some(manifest::mark(&object)).filter(|mark| *mark != Mark::None);
         let mark = owner.filter(|_| self.team.is_some()).unwrap_or_else(|| mark(cx, &object));
         let mut state = ObservedState { mark, ..manifest::observed_state(&object, Health::Ready) };
-        let mut live =
-            LiveNamespace { object, seen_volumes: BTreeSet::new(), taken_over: Vec::new() };
-        if cx.call.purpose == Purpose::Remove
-            && goes_with(&state.mark, &cx.call.owner)
-            && !is_going(&live.object)
-        {
-            let (volumes, losing) = (self.volumes(cx, &kube).await?, Losing::Namespace);
-            let data = UserData::find(cx.google(), &self.cluster, losing, &volumes).await?;
-            (state.user_data, state.leaves) = (data.entries, data.unrecorded);
-            live.seen_volumes = volumes.iter().map(|volume| name(&volume.object).into()).collect();
-            live.taken_over = data.taken_over;
-        }
-        Ok(Some((live, state)))
+        let goes = goes_with(&state.mark, &cx.call.owner);
+        Ok(Some((self.with_data(cx, object, goes, &mut state).await?, state)))
     }
 
     fn diff(&self, cx: &Context, labels: &Labels, live: &LiveNamespace) -> Vec<Change> {

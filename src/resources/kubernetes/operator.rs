@@ -23,7 +23,7 @@ use crate::resources::{
 use crate::spec::Labels;
 
 /// The bundle's digest. On each object once applied, and on the namespace once all are.
-const APPLIED: &str = "keelway-bundle";
+pub(super) const APPLIED: &str = "keelway-bundle";
 /// Older releases of Kueue run this sidecar from a repository that no longer exists.
 const REMOVED_PROXY: &str = "gcr.io/kubebuilder/kube-rbac-proxy";
 pub const PROXY: &str = "registry.k8s.io/kubebuilder/kube-rbac-proxy:v0.16.0";
@@ -190,7 +190,7 @@ async fn apply_once(install: &Install<'_>, object: &Value) -> Result<(), Fault> 
     }
 }
 
-fn as_installed(object: &Value, digest: &str) -> Value {
+pub fn as_installed(object: &Value, digest: &str) -> Value {
     let mut object = object.clone();
     object["metadata"]["annotations"][APPLIED] = json!(digest);
     let containers = object.pointer_mut("/spec/template/spec/containers");

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::k8s;
-use super::manifest::text;
+use super::manifest::{text, use_mirror};
 use crate::ids::json_digest;
 use crate::resources::mark::UID_LABEL;
+use crate::spec::Mirror;
 
 /// On the controller's pods, so that new settings restart it.
 const DIGEST: &str = "keelway-settings";
@@ -25,9 +26,24 @@ pub struct Settings {
     pub exempt_from: Vec<String>,
     /// By mutating webhook: in CEL, the only requests that it is to see.
     pub conditions: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mirror: Option<Mirror>,
 }
 
 impl Settings {
+    /// They change nothing but where its images come from.
+    pub fn mirroring(mirror: Option<Mirror>) -> Self {
+        let (exempt_from, conditions) = Default::default();
+        Self {
+            resources: None,
+            affinity: None,
+            configuration: json!({}),
+            exempt_from,
+            conditions,
+            mirror,
+        }
+    }
+
     pub fn digest(&self) -> String {
         json_digest(&json!(self))
     }
@@ -81,6 +97,7 @@ impl Settings {
 
     fn size_and_place(&self, pod: &mut Value) {
         pod["metadata"]["annotations"][DIGEST] = self.digest().into();
+        use_mirror(pod, self.mirror.as_ref());
         if let Some(affinity) = &self.affinity {
             pod["spec"]["affinity"] = json!(affinity);
         }

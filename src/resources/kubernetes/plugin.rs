@@ -13,8 +13,10 @@ use crate::resources::bundles::Release;
 use crate::resources::{
     Change, Context, Declaration, Found, Health, Kind, ObservedState, Permissions, Started,
 };
+use crate::spec::Mirror;
 
-/// Another commit needs new digests in `bundles`, and its sidecars' versions in `jobs/fast_network.rs`.
+const MIRROR: &str = "keelway-image-mirror";
+/// Another commit needs new digests in `bundles`, and its sidecars' versions in `stages/parts/images.rs`.
 const SOURCE: &str = "https://raw.githubusercontent.com/GoogleCloudPlatform/container-engine-accelerators/992db81257553607f1477945f1b3219632991829";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
@@ -65,6 +67,13 @@ fn daemon_sets() -> Collection {
     Collection::new("apps/v1", "DaemonSet", Some("kube-system"))
 }
 
+/// None under another deployment, with which this one would fight over it.
+fn mirror_change(cx: &Context, mirror: Option<&Mirror>, live: &Value) -> Option<Change> {
+    let change =
+        Change::in_place("imageMirror", manifest::annotation(live, MIRROR), mirror.map(|it| &**it));
+    change.filter(|_| !sharing::is_used_by_others(live, &cx.call.owner.uid))
+}
+
 impl Plugin {
     async fn set_membership(&self, cx: &Context, joins: bool) -> Started {
         let (kube, patch) = (cx.kube(&self.cluster).await?, sharing::membership(cx, joins));
@@ -76,18 +85,18 @@ impl Plugin {
 impl Kind for Plugin {
     const KIND: &'static str = "plugin";
     const PERMISSIONS: Permissions = &[("container.daemonSets", "create delete get update")];
-    type Config = ();
+    type Config = Option<Mirror>;
     type Live = Value;
 
     fn id(&self) -> ResourceId {
         ResourceId::new(Self::KIND, &self.name.to_string())
     }
 
-    fn declare(&self, _: Option<&()>) -> Declaration {
+    fn declare(&self, _: Option<&Self::Config>) -> Declaration {
         Declaration::in_cluster(&self.cluster)
     }
 
-    async fn observe(&self, cx: &Context, _: Option<&()>) -> Found<Value> {
+    async fn observe(&self, cx: &Context, _: Option<&Self::Config>) -> Found<Value> {
         let Some(kube) = cx.kube(&self.cluster).await.or_absent()? else { return Ok(None) };
         Ok(kube.get_metadata(&daemon_sets(), &self.name.daemon_set()).await?.map(|live| {
             let state = ObservedState {
@@ -98,11 +107,14 @@ impl Kind for Plugin {
         }))
     }
 
-    fn diff(&self, cx: &Context, _: &(), live: &Value) -> Vec<Change> {
+    fn diff(&self, cx: &Context, mirror: &Option<Mirror>, live: &Value) -> Vec<Change> {
         sharing::diff(cx, live)
+            .into_iter()
+            .chain(mirror_change(cx, mirror.as_ref(), live))
+            .collect()
     }
 
-    async fn create(&self, cx: &Context, _: &()) -> Started {
+    async fn create(&self, cx: &Context, mirror: &Option<Mirror>) -> Started {
         let release = self.name.release();
         let bundle = cx.provider.bundles.load_and_keep(&release).await?;
         let is_it = |object: &&Value| {
@@ -116,12 +128,19 @@ impl Kind for Plugin {
             .with_remedy("check KEELWAY_BUNDLE_MIRROR")
         })?;
         daemon_set["metadata"]["labels"][sharing::SHARED] = json!("true");
+        manifest::use_mirror(&mut daemon_set, mirror.as_ref());
+        if let Some(mirror) = mirror {
+            daemon_set["metadata"]["annotations"][MIRROR] = json!(mirror);
+        }
         cx.kube(&self.cluster).await?.apply(FIELD_MANAGER, &daemon_set).await?;
         self.set_membership(cx, true).await
     }
 
-    async fn update(&self, cx: &Context, _: &(), _: &Value) -> Started {
-        self.set_membership(cx, true).await
+    async fn update(&self, cx: &Context, mirror: &Option<Mirror>, live: &Value) -> Started {
+        match mirror_change(cx, mirror.as_ref(), live) {
+            Some(_) => self.create(cx, mirror).await,
+            None => self.set_membership(cx, true).await,
+        }
     }
 
     async fn delete(&self, cx: &Context, live: &Value) -> Started {

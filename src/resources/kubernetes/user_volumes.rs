@@ -10,11 +10,10 @@ use super::user_workloads::{label, list, name};
 use super::volume::{self, persistent_volumes};
 use crate::cloud::{Fault, Kube, OrAbsent};
 use crate::record::Retention;
-use crate::resources::google::bucket;
-use crate::resources::google::disk::Disk;
+use crate::resources::google::disk::{self, Disk};
+use crate::resources::google::{bucket, filestore};
 use crate::resources::mark::UID_LABEL;
 
-const DISK_DRIVER: &str = "pd.csi.storage.gke.io";
 /// On a volume whose reclaim policy was `Delete` until Keelway changed it.
 const KEPT: &str = "keelway-kept";
 const PATCHES_AT_ONCE: usize = 16;
@@ -81,7 +80,8 @@ impl UserVolume {
         let of_claim = |field: &str| object["spec"]["claimRef"][field].as_str().unwrap_or_default();
         // A user's copy of one of Keelway's claims may have its labels too.
         let is_keelways = claim.is_some_and(|claim| label(claim, UID_LABEL).is_some())
-            && text(&object, "/spec/csi/driver") == Some(volume::CSI_DRIVER)
+            && (text(&object, "/spec/csi/driver") == Some(filestore::CSI_DRIVER)
+                || name(&object).starts_with(volume::NAME_PREFIX))
             && annotation(&object, KEPT).is_none()
             && !is_reclaimed(&object);
         let is_ephemeral = claim.is_some_and(|claim| {
@@ -141,11 +141,11 @@ fn store(volume: &Value) -> Option<Store> {
     };
     let known = match (driver, &parts[..]) {
         (bucket::CSI_DRIVER, _) => return None,
-        (DISK_DRIVER, _) => Disk::at(handle).map(Store::Disk),
-        (volume::CSI_DRIVER, ["modeInstance", location, name, _]) => {
+        (disk::CSI_DRIVER, _) => Disk::at(handle).map(Store::Disk),
+        (filestore::CSI_DRIVER, ["modeInstance", location, name, _]) => {
             Some(filestore(location, name, false))
         }
-        (volume::CSI_DRIVER, ["modeMultishare", _, _, location, name, _]) => {
+        (filestore::CSI_DRIVER, ["modeMultishare", _, _, location, name, _]) => {
             Some(filestore(location, name, true))
         }
         _ => None,
@@ -173,7 +173,7 @@ mod tests {
 
     fn retention(edit: impl Fn(&mut Value, &mut Value)) -> (Retention, bool) {
         let mut volume = json!({
-            "metadata": {"name": "pvc-1", "annotations": {"pv.kubernetes.io/provisioned-by": DISK_DRIVER}},
+            "metadata": {"name": "pvc-1", "annotations": {"pv.kubernetes.io/provisioned-by": disk::CSI_DRIVER}},
             "spec": {
                 "claimRef": {"namespace": "a", "name": "data", "uid": "1"},
                 "persistentVolumeReclaimPolicy": "Delete",

@@ -1,22 +1,25 @@
-//! A claim on a Filestore share, with the PersistentVolume that it leaves behind.
+//! A volume's claim, with the PersistentVolume that it leaves behind.
 
 use async_trait::async_trait;
-use google_cloud_filestore_v1::model::Instance;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::manifest::{self, FIELD_MANAGER, text};
 use super::{k8s, user_workloads};
 use crate::cloud::{ClusterAt, Collection, Fault, FaultClass, Kube, OrAbsent};
-use crate::record::ResourceId;
-use crate::resources::google::filestore::Filestore;
+use crate::ids::json_digest;
+use crate::record::{Locator, ResourceId};
 use crate::resources::{
-    Change, Context, Declaration, Found, Health, Kind, Mark, ObservedState, Permissions, Purpose,
-    Started,
+    Call, Change, Context, Declaration, Found, Health, Kind, Mark, ObservedState, Operations,
+    Permissions, Purpose, Reach, Started, VolumeSource,
 };
 use crate::spec::{Labels, Quantity, quantity_value};
 
-pub const CSI_DRIVER: &str = "filestore.csi.storage.gke.io";
+/// Of the PersistentVolumes that Keelway writes.
+pub const NAME_PREFIX: &str = "keelway-";
+const SHARED: &str = "ReadWriteMany";
+/// On a claim that its class could not make: a digest of what holds its data.
+const HELD_BY: &str = "keelway-held-by";
 
 #[derive(Serialize, Deserialize)]
 pub struct Volume {
@@ -31,8 +34,28 @@ pub struct Volume {
 
 #[derive(Serialize, Deserialize)]
 pub struct VolumeConfig {
-    pub size: Quantity,
-    pub filestore: Filestore,
+    /// What holds its data.
+    pub holder: Locator,
+    /// Only for one that its class can make and grow.
+    pub size: Option<Quantity>,
+}
+
+impl VolumeConfig {
+    async fn source(&self, cx: &Context) -> Result<Option<VolumeSource>, Fault> {
+        let call = Call {
+            locator: self.holder.clone(),
+            config: None,
+            cloud_id: None,
+            purpose: Purpose::Review,
+            ..cx.call.clone()
+        };
+        let seen = cx.provider.observe(&call).await?;
+        Ok(seen.resource().and_then(|seen| Some(*seen.state.volume.clone()?)))
+    }
+
+    fn held_by(&self) -> Option<String> {
+        self.size.is_none().then(|| json_digest(&json!(self.holder)))
+    }
 }
 
 pub enum LiveVolume {
@@ -84,38 +107,44 @@ impl Volume {
         })
     }
 
-    /// A PersistentVolume for an instance that exists already.
+    /// A PersistentVolume for data that exists already.
     fn volume_for(
         &self,
         cx: &Context,
-        instance: &Instance,
+        source: VolumeSource,
     ) -> Result<k8s::PersistentVolume, Fault> {
-        let address = instance.networks.first().and_then(|network| network.ip_addresses.first());
-        let parts: Vec<&str> = instance.name.split('/').collect();
-        let (Some(address), Some(share), [.., location, _, name]) =
-            (address, instance.file_shares.first(), parts.as_slice())
-        else {
-            return Err(Fault::new(
-                FaultClass::Busy,
-                format!("{} has no address yet", instance.name),
-            ));
+        let (access_mode, node_affinity) = match &source.reach {
+            Reach::Nowhere => {
+                return Err(Fault::new(FaultClass::Busy, "its instance has no address yet"));
+            }
+            Reach::Network { .. } => (SHARED, None),
+            Reach::Zone(zone) => {
+                let key = "topology.kubernetes.io/zone";
+                let there =
+                    k8s!(NodeSelectorRequirement { key, operator: "In", values: [zone.as_str()] });
+                let terms = [k8s!(NodeSelectorTerm { match_expressions: [there] })];
+                let required = k8s!(NodeSelector { node_selector_terms: terms });
+                ("ReadOnlyMany", Some(k8s!(VolumeNodeAffinity { required })))
+            }
         };
         let spec = k8s!(PersistentVolumeSpec {
             storage_class_name: self.class.clone(),
-            capacity: k8s::quantities([("storage", format!("{}Gi", share.capacity_gb))]),
-            access_modes: ["ReadWriteMany"],
+            capacity: k8s::quantities([("storage", format!("{}Gi", source.gib))]),
+            access_modes: [access_mode],
             persistent_volume_reclaim_policy: "Retain",
             claim_ref: k8s!(ObjectReference {
                 namespace: self.namespace.clone(),
                 name: self.name.clone()
             }),
             csi: k8s!(CSIPersistentVolumeSource {
-                driver: CSI_DRIVER,
-                volume_handle: format!("modeInstance/{location}/{name}/{}", share.name),
-                volume_attributes: k8s::map([("ip", address), ("volume", &share.name)]),
+                driver: source.driver,
+                volume_handle: source.handle,
+                volume_attributes: Some(source.attributes).filter(|all| !all.is_empty()),
+                read_only: node_affinity.as_ref().map(|_| true),
             }),
+            node_affinity,
         });
-        let metadata = k8s!(ObjectMeta { name: format!("keelway-{}", cx.call.token) });
+        let metadata = k8s!(ObjectMeta { name: format!("{NAME_PREFIX}{}", cx.call.token) });
         Ok(k8s!(PersistentVolume { metadata, spec }))
     }
 }
@@ -144,7 +173,8 @@ impl Kind for Volume {
         if let Some(claim) = kube.get(&self.claims(), &self.name).await? {
             let health = match text(&claim, "/status/phase") {
                 Some("Bound") => match config.filter(|_| cx.call.purpose == Purpose::Review) {
-                    Some(config) if config.filestore.find(cx.google()).await?.is_none() => {
+                    // Only its class would make that anew, and only for a new claim.
+                    Some(config) if config.size.is_some() && config.source(cx).await?.is_none() => {
                         Health::Broken(
                             "its Filestore instance is gone, and its data with it".into(),
                         )
@@ -180,35 +210,51 @@ impl Kind for Volume {
     fn diff(&self, _: &Context, config: &VolumeConfig, live: &LiveVolume) -> Vec<Change> {
         let LiveVolume::Claim(claim) = live else { return Vec::new() };
         let size = text(claim, "/spec/resources/requests/storage").unwrap_or_default();
-        let grows = self.team.is_none()
-            && text(claim, "/status/phase") == Some("Bound")
-            && quantity_value(size).is_some_and(|bytes| bytes < config.size.value());
+        let grows = |wanted: &&Quantity| {
+            self.team.is_none()
+                && text(claim, "/status/phase") == Some("Bound")
+                && quantity_value(size).is_some_and(|bytes| bytes < wanted.value())
+        };
         Change::all([
             Change::marking(&manifest::mark(claim)),
-            Change::in_place("size", size, &config.size).filter(|_| grows),
+            config
+                .size
+                .as_ref()
+                .filter(grows)
+                .and_then(|wanted| Change::in_place("size", size, wanted)),
+            Change::replacing(
+                "data",
+                manifest::annotation(claim, HELD_BY),
+                config.held_by().as_deref(),
+            ),
         ])
     }
 
     async fn create(&self, cx: &Context, config: &VolumeConfig) -> Started {
         let kube = cx.kube(&self.cluster).await?;
-        let (mut requests, mut volume_name) =
-            (Some(k8s::quantities([("storage", &config.size)])), None);
-        if let Some(instance) = config.filestore.find(cx.google()).await? {
-            let volume = self.volume_for(cx, &instance)?;
-            kube.apply(FIELD_MANAGER, &json!(volume)).await?;
-            (requests, volume_name) =
-                (volume.spec.and_then(|spec| spec.capacity), volume.metadata.name);
-        } else if self.team.is_some() {
-            return Err(Fault::new(FaultClass::Lagging, "its Filestore instance is not there"));
-        }
+        let (requests, access_modes, volume_name) = match (config.source(cx).await?, &config.size) {
+            (Some(source), _) => {
+                let volume = self.volume_for(cx, source)?;
+                kube.apply(FIELD_MANAGER, &json!(volume)).await?;
+                let spec = volume.spec.unwrap_or_default();
+                (spec.capacity, spec.access_modes, volume.metadata.name)
+            }
+            (None, Some(size)) if self.team.is_none() => {
+                (Some(k8s::quantities([("storage", size)])), Some(vec![SHARED.to_owned()]), None)
+            }
+            (None, _) => {
+                return Err(Fault::new(FaultClass::Lagging, "what holds its data is not there"));
+            }
+        };
         let metadata = k8s!(ObjectMeta {
             name: self.name.clone(),
             namespace: self.namespace.clone(),
             labels: cx.call.owner.labels(&Labels::new()),
+            annotations: config.held_by().map(|digest| k8s::map([(HELD_BY, &digest)])),
         });
         let spec = k8s!(PersistentVolumeClaimSpec {
             storage_class_name: self.class.clone(),
-            access_modes: ["ReadWriteMany"],
+            access_modes,
             resources: k8s!(VolumeResourceRequirements { requests }),
             volume_name,
         });

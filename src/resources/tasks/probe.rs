@@ -31,6 +31,8 @@ pub struct Probe {
 pub struct ProbeConfig {
     /// The queue's flavours have tainted nodes.
     pub tolerates: bool,
+    /// Never pulled, but admission judges it.
+    pub image: String,
 }
 
 pub enum ProbeWork {
@@ -129,7 +131,7 @@ impl Probe {
         let capabilities = k8s!(Capabilities { drop: ["ALL"] });
         let container = k8s!(Container {
             name: "probe",
-            image: "registry.k8s.io/pause:3.10",
+            image: config.image.clone(),
             resources: k8s::resources(ASKED),
             security_context: k8s!(SecurityContext {
                 allow_privilege_escalation: false,

@@ -217,7 +217,7 @@ fn workload_and_storage_rules() {
         ("workspace: {account: {name: ray}}", "workspace.account.name", "6 to 30"),
         ("workspace: {account: {existing: true}}", "workspace.account.name", "needs its name"),
         ("storage: {buckets: [{name: my-google-data}]}", "storage.buckets[0].name", "google"),
-        (&volume("size: 1Ti, tier: basic-ssd"), "storage.volumes[0].size", "2.5Ti"),
+        (&volume("size: 1Ti, tier: basic-ssd"), "storage.volumes[0].size", "2560Gi"),
         (&outside, "tensorboard.logDir", "relative"),
     ]);
     read(&volume("size: 2.5Ti, tier: basic-ssd")).unwrap();

@@ -3,6 +3,7 @@
 use ipnet::IpNet;
 
 use super::common::{each, makes_cluster, refuse_given, unique};
+use super::maintenance;
 use super::names::{self, COMPUTE_NAME, Shape};
 use crate::spec::findings::Findings;
 use crate::spec::{Channel, Cluster, ClusterMode, Endpoint, Network, Spec, path};
@@ -13,8 +14,6 @@ static VERSION: Shape = Shape::new(
     "write a version such as 1.35 or 1.35.1-gke.1000, or remove it for the channel's own",
 );
 
-static TIME: Shape =
-    Shape::new("a time of day", "^([01][0-9]|2[0-3]):[0-5][0-9]$", "write one such as 05:00");
 static ACCOUNT: Shape = Shape::new(
     "a service account's email",
     r"^[a-z0-9][-a-z0-9]{0,62}@([a-z][-a-z0-9]{4,29}\.iam|developer)\.gserviceaccount\.com$",
@@ -61,21 +60,24 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
             "this is a setting for a new cluster, and Keelway never changes an existing one";
         let remedy = "remove it, or remove `cluster.existing` to make a new cluster";
         let own = [
-            ("network", spec.network != Network::default()),
+            (
+                "network",
+                Network { gpu_networks: Vec::new(), ..spec.network.clone() } != Network::default(),
+            ),
             ("cluster.privateNodes", !cluster.private_nodes),
         ];
         return refuse_given(&[&own[..], &settings(cluster)].concat(), cause, remedy, findings);
     }
     authorized_networks(spec, findings);
     VERSION.check_given("cluster.version", &cluster.version, findings);
-    TIME.check_given("cluster.maintenanceStart", &cluster.maintenance_start, findings);
+    maintenance::check(cluster, findings);
     if makes_cluster(spec, cluster.mode, findings) {
         addons(spec, findings);
     }
 }
 
 /// Whether each setting of a new cluster is given. Defaults pass: a spec printed in full must read back.
-fn settings(cluster: &Cluster) -> [(&'static str, bool); 12] {
+fn settings(cluster: &Cluster) -> [(&'static str, bool); 14] {
     let plain = Cluster::default();
     [
         ("cluster.authorizedNetworks", !cluster.authorized_networks.is_empty()),
@@ -86,6 +88,8 @@ fn settings(cluster: &Cluster) -> [(&'static str, bool); 12] {
         ("cluster.channel", cluster.channel != plain.channel),
         ("cluster.version", cluster.version.is_some()),
         ("cluster.maintenanceStart", cluster.maintenance_start.is_some()),
+        ("cluster.maintenance", cluster.maintenance.is_some()),
+        ("cluster.binaryAuthorization", cluster.binary_authorization.is_some()),
         ("cluster.autoscalingProfile", cluster.autoscaling_profile.is_some()),
         ("cluster.securityGroup", cluster.security_group.is_some()),
         ("cluster.costAllocation", cluster.cost_allocation.is_some()),
@@ -102,6 +106,8 @@ fn network_alone(spec: &Spec, findings: &mut Findings) {
         ("workspace", spec.workspace.is_some()),
         ("storage.volumes", !spec.storage.volumes.is_empty()),
         ("kueue", spec.kueue.is_some()),
+        ("manifests", !spec.manifests.is_empty()),
+        ("imageMirror", spec.image_mirror.is_some()),
         ("ray", !spec.ray.is_empty()),
         ("tensorboard", spec.tensorboard.is_some()),
         ("monitoring", spec.monitoring != Default::default()),
@@ -154,10 +160,11 @@ fn authorized_networks(spec: &Spec, findings: &mut Findings) {
 
 fn addons(spec: &Spec, findings: &mut Findings) {
     let addons = &spec.cluster.addons;
+    let on_filestore = spec.storage.volumes.iter().filter_map(|volume| volume.tier.of_filestore());
     let needs = [
         ("ray", addons.ray, "ray", spec.ray.len()),
         ("gcsFuse", addons.gcs_fuse, "storage.buckets", spec.storage.buckets.len()),
-        ("filestore", addons.filestore, "storage.volumes", spec.storage.volumes.len()),
+        ("filestore", addons.filestore, "storage.volumes", on_filestore.count()),
         (
             "managedPrometheus",
             addons.managed_prometheus,

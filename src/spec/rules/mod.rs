@@ -6,6 +6,8 @@ mod common;
 mod hardware;
 mod iap;
 mod machines;
+mod maintenance;
+mod manifests;
 mod names;
 mod network;
 mod node_labels;
@@ -45,4 +47,5 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
     ray::check(spec, findings);
     iap::check(spec, findings);
     teams::check(spec, findings);
+    manifests::check(spec, findings);
 }

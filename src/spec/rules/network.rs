@@ -4,11 +4,15 @@ use ipnet::IpNet;
 
 use super::common::{each, refuse_given, unique};
 use super::names::{self, COMPUTE_NAME};
+use crate::catalog::Fabric;
 use crate::spec::findings::Findings;
 use crate::spec::wording::{closest, quote};
 use crate::spec::{Network, Spec, gpu_ranges, path};
 
 pub fn check(spec: &Spec, findings: &mut Findings) {
+    if !spec.network.gpu_networks.is_empty() {
+        gpu_networks(spec, findings);
+    }
     if spec.cluster.existing {
         return;
     }
@@ -21,6 +25,55 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
         own(spec, findings);
     }
     ranges(spec, findings);
+}
+
+fn gpu_networks(spec: &Spec, findings: &mut Findings) {
+    const AT: &str = "network.gpuNetworks";
+    let (mut vpcs, mut subnets) = (Vec::new(), Vec::new());
+    for (at, vpc) in each(AT, &spec.network.gpu_networks) {
+        vpcs.push((path::key(&at, "name"), vpc.name.as_str()));
+        subnets.extend(
+            each(&path::key(&at, "subnets"), &vpc.subnets).map(|(at, name)| (at, name.as_str())),
+        );
+    }
+    for (mut names, main) in [(vpcs, spec.network_name()), (subnets, spec.subnet_name())] {
+        for (at, name) in &names {
+            COMPUTE_NAME.check(at, name, findings);
+        }
+        names.splice(..0, (!spec.cluster.existing).then(|| ("the cluster's own".to_owned(), main)));
+        unique(names.into_iter(), findings);
+    }
+    if !findings.sound(AT) || !findings.sound("nodePools") {
+        return;
+    }
+    if spec.node_pools.iter().all(|pool| pool.fabric().is_none()) {
+        findings.report(AT, "no pool has extra NICs for its GPUs", "remove it");
+    }
+    let given = Vec::from_iter(spec.network.gpu_networks.iter().map(|vpc| vpc.subnets.len()));
+    for (at, pool) in each("nodePools", &spec.node_pools) {
+        let (needed, remedy) = match pool.fabric() {
+            None => continue,
+            Some(Fabric { gvnics, rdma_nics: 0, .. }) => {
+                (vec![1; gvnics.into()], format!("list {gvnics} VPCs with one subnet each"))
+            }
+            Some(Fabric { rdma_nics, .. }) => {
+                if pool.zones.len() != 1 {
+                    let cause = "an existing RDMA network serves one zone";
+                    findings.report(
+                        &path::key(&at, "zones"),
+                        cause,
+                        "name that zone, and no other",
+                    );
+                }
+                let remedy =
+                    format!("list a VPC with one subnet, and then an RDMA VPC with {rdma_nics}");
+                (vec![1, rdma_nics.into()], remedy)
+            }
+        };
+        if !given.starts_with(&needed) {
+            findings.report(AT, format!("these do not fit the NICs of pool {}", pool.name), remedy);
+        }
+    }
 }
 
 fn borrowed(spec: &Spec, findings: &mut Findings) {

@@ -7,9 +7,12 @@ use super::names::{COMPUTE_NAME, KUBERNETES_KEY, KUBERNETES_VALUE, Shape};
 use super::{capacity, machines, node_labels};
 use crate::catalog::NcclPlugin;
 use crate::spec::findings::Findings;
-use crate::spec::{Channel, ClusterMode, NodeImage, NodePool, Nodes, Spec, ZonePolicy, path};
+use crate::spec::{
+    Capacity, Channel, ClusterMode, NodeImage, NodePool, Nodes, Spec, ZonePolicy, path,
+};
 
 const LONGEST_NAME: usize = 39;
+const MOST_POOLS: usize = 200;
 
 static SCOPE: Shape = Shape::new(
     "an OAuth scope's short name",
@@ -36,9 +39,47 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
         zones(spec, &at, pool, findings);
         machines::check(&at, pool, findings);
         marks(&at, pool, findings);
+        slices(spec, &at, pool, findings);
+    }
+    let total: usize = spec.node_pools.iter().map(|pool| usize::from(pool.slice_count())).sum();
+    if total > MOST_POOLS {
+        let cause =
+            format!("with their slices they are {total} pools, and the limit is {MOST_POOLS}");
+        findings.report("nodePools", cause, "use fewer, larger slices");
     }
     system_name(spec, findings);
     rdma_installers(spec, findings);
+}
+
+fn slices(spec: &Spec, at: &str, pool: &NodePool, findings: &mut Findings) {
+    if pool.slices.is_none() || !findings.sound(at) {
+        return;
+    }
+    let is_like_a_slice = |other: &&NodePool| pool.slice_number(&other.name) > Some(0);
+    let (cause, remedy) = if pool.slice_hosts().is_none() {
+        (
+            "only TPU slices of several hosts come in numbers".to_owned(),
+            "add a `topology` of several hosts, or use `nodes`",
+        )
+    } else if pool.capacity.contains(&Capacity::Queued) {
+        (
+            "a job can wait for only one queued pool".to_owned(),
+            "use another capacity type, or remove `slices`",
+        )
+    } else if pool.slice_name(63).len() > LONGEST_NAME {
+        (
+            "the pool's name leaves no room for its slices' numbers".to_owned(),
+            "shorten it to 36 characters",
+        )
+    } else if let Some(other) = spec.node_pools.iter().find(is_like_a_slice) {
+        (
+            format!("pool {} has the name of one of its slices", other.name),
+            "rename one of the pools",
+        )
+    } else {
+        return;
+    };
+    findings.report(&path::key(at, "slices"), cause, remedy);
 }
 
 fn zones(spec: &Spec, at: &str, pool: &NodePool, findings: &mut Findings) {

@@ -5,7 +5,7 @@ use super::names::{KUBERNETES_NAME, Shape};
 use super::workloads;
 use crate::spec::findings::Findings;
 use crate::spec::wording::closest;
-use crate::spec::{Kueue, Name, Spec, Team, path};
+use crate::spec::{Kueue, Name, Registry, Spec, Team, path};
 
 static MEMBER: Shape = Shape::new(
     "a member",
@@ -49,10 +49,26 @@ pub fn check(spec: &Spec, findings: &mut Findings) {
     for (at, volume) in each("storage.volumes", &spec.storage.volumes) {
         named(spec, each(&path::key(&at, "teams"), &volume.teams).collect(), findings);
     }
+    mirror(spec, findings);
     for (at, ray) in each("ray", &spec.ray) {
         let (at, Some(team)) = (path::key(&at, "team"), &ray.team) else { continue };
         known(spec, &at, team, findings);
         queued_ray(spec, &at, findings);
+    }
+}
+
+/// Whoever can push there chooses what runs in kube-system.
+fn mirror(spec: &Spec, findings: &mut Findings) {
+    let Some(mirror) = spec.image_mirror.as_ref().map(|mirror| mirror.of("")) else { return };
+    let is_in = |registry: &Registry| {
+        let (region, project) = (spec.location.region(), &spec.project);
+        mirror.starts_with(&format!("{region}-docker.pkg.dev/{project}/{}/", registry.name))
+    };
+    if spec.storage.registries.iter().any(is_in)
+        && spec.teams.iter().any(|team| !team.members.is_empty())
+    {
+        let cause = "teams' members can push to this registry, and so could replace the cluster's own software";
+        findings.report("imageMirror", cause, "use a registry that is not in `storage.registries`");
     }
 }
 
@@ -99,7 +115,8 @@ fn quota(spec: &Spec, at: &str, name: &str, teams: &[Team], findings: &mut Findi
     let fixed =
         || teams.iter().filter_map(|team| team.quota.get(name)).map(|count| u64::from(*count));
     let (own, sum) = (fixed().next_back().unwrap_or(0), fixed().sum::<u64>());
-    let total = each * u64::from(pool.nodes.max());
+    let nodes = pool.slice_hosts().unwrap_or(pool.nodes.max());
+    let total = each * u64::from(nodes) * u64::from(pool.slice_count());
     let slice = each * u64::from(pool.slice_hosts().unwrap_or(1));
     if chips.is_some() && !own.is_multiple_of(slice) {
         let cause = format!("a slice of pool {name} has {slice} chips, and cannot be divided");

@@ -99,7 +99,7 @@ fn tensorboard(spec: &Spec, tensorboard: &Tensorboard, findings: &mut Findings) 
         findings.report("workspace.account", cause, "choose another name");
     }
     if spec.storage.buckets.is_empty()
-        && spec.storage.volumes.is_empty()
+        && spec.storage.volumes.iter().all(|volume| volume.tier.is_disk())
         && findings.sound("storage")
     {
         let remedy = "add a volume or a bucket under `storage`";

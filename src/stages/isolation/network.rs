@@ -1,17 +1,16 @@
 //! Who may reach a team's pods, and what they may not reach.
 
 use crate::resources::Desired;
-use crate::resources::google::filestore::Filestore;
 use crate::resources::kubernetes::k8s;
 use crate::spec::{Labels, Volume};
 use crate::stages::Inputs;
 use crate::stages::parts::peers::{
     DASHBOARD_PORT, METRICS_NAMESPACES, namespaces, ray_controllers,
 };
-use crate::stages::parts::{filestore, web};
+use crate::stages::parts::{volumes, web};
 
 /// DNS, the metadata server and the Kubernetes API, which may be on a node and so in no address block.
-const OPEN_PORTS: [(&str, i32); 6] =
+const OPEN_PORTS: [(&str, u16); 6] =
     [("UDP", 53), ("TCP", 53), ("TCP", 80), ("TCP", 443), ("TCP", 988), ("TCP", 8080)];
 
 /// The second is for the Ray clusters that its members make, such as a RayJob's.
@@ -33,14 +32,12 @@ pub fn ingress(inputs: &Inputs) -> Vec<Desired> {
     ]
 }
 
-/// Filestore lets in whoever reaches it, and an NFS client needs no rights. Nodes do the mounting
+/// A file server lets in whoever reaches it, and its client needs no rights. Nodes do the mounting
 /// for claims, and no policy applies to them.
 pub fn egress(inputs: &Inputs) -> Option<Desired> {
     let place = |volume: &Volume| {
         let block = inputs.choices.filestore_ranges.get(&*volume.name).map(ToString::to_string);
-        let address =
-            || Filestore::ADDRESS.of(&filestore::address(inputs, &volume.name), inputs.inventory);
-        block.or_else(|| Some(format!("{}/32", address()?)))
+        block.or_else(|| Some(format!("{}/32", volumes::address(inputs, volume)?)))
     };
     let shares =
         std::collections::BTreeSet::from_iter(inputs.spec.storage.volumes.iter().filter_map(place));
@@ -50,9 +47,13 @@ pub fn egress(inputs: &Inputs) -> Option<Desired> {
         k8s!(NetworkPolicyPeer { namespace_selector: k8s!(LabelSelector {}) }),
         k8s!(NetworkPolicyPeer { ip_block }),
     ];
-    let ports = OPEN_PORTS.map(|(protocol, port)| {
-        k8s!(NetworkPolicyPort { protocol, port: k8s::IntOrString::Int(port) })
-    });
+    let closed = Vec::from_iter(
+        inputs.spec.storage.volumes.iter().flat_map(|volume| volume.tier.peered_ports()),
+    );
+    let open = OPEN_PORTS.into_iter().filter(|(_, port)| !closed.contains(&port));
+    let ports = Vec::from_iter(open.map(|(protocol, port)| {
+        k8s!(NetworkPolicyPort { protocol, port: k8s::IntOrString::Int(port.into()) })
+    }));
     let spec = k8s!(NetworkPolicySpec {
         pod_selector: k8s!(LabelSelector {}),
         policy_types: ["Egress"],

@@ -87,7 +87,10 @@ fn matches(text: &str, pattern: &str) -> String {
 }
 
 /// Whether the container `each` is Google's receive daemon, and runs nothing of its pod's author.
-fn is_sidecar() -> String {
+fn is_sidecar(inputs: &Inputs) -> String {
+    let mirror = inputs.spec.image_mirror.as_ref();
+    let mirror =
+        mirror.map(|mirror| format!("({}/)?", mirror.trim_end_matches('/').replace('.', "[.]")));
     let start = format!(
         r"((/bin/)?(ba)?sh -c\s+(set -[a-z]+[\s;]+)?(chmod (755|[+]x) {SIDECAR_PROGRAM}[\s;&]+)?(exec )?)?"
     );
@@ -95,7 +98,7 @@ fn is_sidecar() -> String {
     let volume = "object.spec.volumes.filter(volume, volume.name == mount.name)[0]";
     [
         format!("each.name in {}", literal(SIDECARS)),
-        matches("each.image", SIDECAR_IMAGE),
+        matches("each.image", &(mirror.unwrap_or_default() + SIDECAR_IMAGE)),
         matches("(each.?command.orValue([]) + each.?args.orValue([])).map(word, string(word)).join(' ')", &command),
         format!(
             "each.?env.orValue([]).all(variable, variable.name == '{LIBRARY_PATH}' ? variable.?value.orValue('') == '{DRIVER_FOLDER}' : \
@@ -132,7 +135,7 @@ pub fn policy(inputs: &Inputs, namespaces: Vec<LabelSelectorRequirement>) -> Pol
         ("volumes", "object.spec.?volumes.orValue([])".to_owned()),
         ("contexts", "variables.all.map(each, each.?securityContext.orValue({})) + [object.spec.?securityContext.orValue({})]".to_owned()),
         ("isFast", format!("{} && object.spec.containers.exists(each, string(each.?resources.?limits[?'{GPU}'].orValue(dyn(0))) != '0')", !paths.is_empty())),
-        ("sidecars", format!("variables.all.filter(each, {has_sidecars} && variables.isFast && {}).map(each, each.name)", is_sidecar())),
+        ("sidecars", format!("variables.all.filter(each, {has_sidecars} && variables.isFast && {}).map(each, each.name)", is_sidecar(inputs))),
         ("kernel", format!("variables.volumes.filter(volume, volume.?hostPath.?path.orValue('') in {}).map(volume, volume.name)", literal(KERNEL_PATHS))),
     ];
     let rules = [

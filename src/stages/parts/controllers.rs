@@ -104,13 +104,7 @@ fn sized(inputs: &Inputs, mib_for_a_node: u64) -> Settings {
     });
     // While its webhook is down, no job can be submitted.
     let affinity = (!stable.is_empty()).then(k8s::off_interruptible_nodes);
-    Settings {
-        resources,
-        affinity,
-        configuration: json!({}),
-        exempt_from: Vec::new(),
-        conditions: Default::default(),
-    }
+    Settings { resources, affinity, ..Settings::mirroring(inputs.spec.image_mirror.clone()) }
 }
 
 /// No fallback can put it on nodes that are taken away.

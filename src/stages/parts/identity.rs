@@ -10,8 +10,7 @@ use crate::spec;
 use crate::stages::Inputs;
 
 const ACT_AS_ROLE: &str = "roles/iam.workloadIdentityUser";
-/// What the workspace and a team get on their buckets.
-pub const BUCKET_ROLE: &str = "roles/storage.objectUser";
+const BUCKET_ROLE: &str = "roles/storage.objectUser";
 pub const BUCKET_READER_ROLE: &str = "roles/storage.objectViewer";
 
 pub fn kubernetes_account(inputs: &Inputs, name: &str, acts_as: Option<&Account>) -> Desired {
@@ -38,9 +37,14 @@ pub fn sole_user(inputs: &Inputs, name: &str) -> AllowedMembers {
     AllowedMembers::only([acting_as(inputs, name)])
 }
 
+/// What the workspace and its `teams` get.
+pub fn users_role(bucket: &spec::Bucket) -> &'static str {
+    if bucket.read_only { BUCKET_READER_ROLE } else { BUCKET_ROLE }
+}
+
 /// What the workspace or the team has on it, if anything.
 pub fn bucket_role(tenant: &Inputs, bucket: &spec::Bucket) -> Option<&'static str> {
-    let writes = tenant.is_among(&bucket.teams).then_some(BUCKET_ROLE);
+    let writes = tenant.is_among(&bucket.teams).then_some(users_role(bucket));
     writes.or(tenant.is_among(&bucket.readers).then_some(BUCKET_READER_ROLE))
 }
 

@@ -1,7 +1,6 @@
 //! What Keelway's pods have in common.
 
-use serde::{Deserialize, Serialize};
-
+use super::mounts::{Mount, Source};
 use crate::record::{PoolShape, ResourceId};
 use crate::resources::Kind;
 use crate::resources::google::bucket;
@@ -17,53 +16,6 @@ pub const TPU: &str = "google.com/tpu";
 /// The user and group of Ray's images.
 pub const USER: u32 = 1000;
 pub const GROUP: u32 = 100;
-
-/// A bucket or a volume, and where a pod sees it.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Mount {
-    pub path: String,
-    pub source: Source,
-    pub read_only: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Source {
-    Bucket(String),
-    Volume(String),
-}
-
-/// Volumes first, then buckets.
-pub fn mounts(inputs: &Inputs) -> Vec<Mount> {
-    let storage = &inputs.spec.storage;
-    let volumes =
-        storage.volumes.iter().filter(|volume| inputs.is_among(&volume.teams)).map(|volume| {
-            Mount {
-                path: format!("/mnt/{}", volume.name),
-                source: Source::Volume(volume.name.to_string()),
-                read_only: false,
-            }
-        });
-    let buckets =
-        storage.buckets.iter().filter(|bucket| inputs.is_among(&bucket.teams)).enumerate().map(
-            |(i, bucket)| Mount {
-                path: if i == 0 { "/data".to_owned() } else { format!("/buckets/{}", bucket.name) },
-                source: Source::Bucket(bucket.name.clone()),
-                read_only: false,
-            },
-        );
-    let read = storage
-        .buckets
-        .iter()
-        .filter(|bucket| inputs.team.is_some() && inputs.is_among(&bucket.readers));
-    let read = read.map(|bucket| Mount {
-        path: format!("/buckets/{}", bucket.name),
-        source: Source::Bucket(bucket.name.clone()),
-        read_only: true,
-    });
-    volumes.chain(buckets).chain(read).collect()
-}
 
 /// What such a pod holds on to, and so must go before.
 pub fn needs(inputs: &Inputs, account: &str, mounts: &[Mount]) -> Vec<ResourceId> {
@@ -133,12 +85,16 @@ impl Pod {
     }
 
     pub fn mount_storage(&mut self, mounts: &[Mount], read_only: bool) {
-        for (index, Mount { path, source, read_only: is_read_only }) in mounts.iter().enumerate() {
+        for (index, Mount { path, source, read_only: is_read_only, options: tuning, .. }) in
+            mounts.iter().enumerate()
+        {
             let name = format!("storage-{index}");
             let volume = match source {
                 Source::Volume(claim) => {
-                    let claim =
-                        k8s!(PersistentVolumeClaimVolumeSource { claim_name: claim.clone() });
+                    let claim = k8s!(PersistentVolumeClaimVolumeSource {
+                        claim_name: claim.clone(),
+                        read_only: is_read_only.then_some(true)
+                    });
                     k8s!(Volume { name, persistent_volume_claim: claim })
                 }
                 Source::Bucket(bucket) => {
@@ -148,6 +104,7 @@ impl Pod {
                     if self.spec.security_context.is_none() {
                         options.push_str(",file-mode=666,dir-mode=777");
                     }
+                    tuning.iter().for_each(|option| options.extend([",", option]));
                     let volume_attributes =
                         k8s::map([("bucketName", bucket), ("mountOptions", &options)]);
                     let csi =

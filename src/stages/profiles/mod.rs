@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::fabric::Link;
 use super::parts::allocatable::allocatable;
-use super::parts::pods;
+use super::parts::mounts;
 use super::parts::teams::{self, RBAC};
 use super::parts::web::Web;
 use super::parts::{compute_domains, controllers, monitoring};
@@ -88,6 +88,7 @@ fn profile(inputs: &Inputs) -> Profile {
     let is_private = |bucket: &&Bucket| {
         let is_own = |name: &Name| Some(name) == team;
         !bucket.existing
+            && !bucket.read_only
             && inputs.is_among(&bucket.teams)
             && bucket.teams.iter().chain(&bucket.readers).all(is_own)
     };
@@ -99,7 +100,8 @@ fn profile(inputs: &Inputs) -> Profile {
         pools: pools(inputs),
         service_account: inputs.kubernetes_account(),
         queue,
-        mounts: pods::mounts(inputs),
+        mounts: mounts::of(inputs),
+        image_mirror: spec.image_mirror.clone(),
         workdir_bucket: spec
             .storage
             .buckets
@@ -114,7 +116,8 @@ fn profile(inputs: &Inputs) -> Profile {
 }
 
 fn pools(inputs: &Inputs) -> Vec<Pool> {
-    let (all, quotas) = (supplies::all(inputs), supplies::accelerators_of(inputs));
+    let (all, quotas) =
+        (supplies::all(inputs), supplies::accelerators_by(inputs, |pool| &pool.name));
     let by_topology = if inputs.team.is_none() { topology::pools(inputs) } else { Vec::new() };
     let pool = |shape: &PoolShape| {
         let own = inputs.spec.node_pools.iter().find(|own| *own.name == *shape.name);

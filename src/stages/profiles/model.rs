@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Allocatable, NcclPlugin};
 use crate::record::PoolShape;
-use crate::spec::Quantity;
-use crate::stages::parts::pods::Mount;
+use crate::spec::{Mirror, Quantity};
+use crate::stages::parts::mounts::Mount;
 
 pub const KEY: &str = "v1";
 /// No member can write there, so none can pass their namespace off as another team's.
@@ -55,6 +55,8 @@ pub struct Profile {
     /// None without Kueue.
     pub queue: Option<Queue>,
     pub mounts: Vec<Mount>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_mirror: Option<Mirror>,
     /// A mounted one that Keelway made, and that no other team can use.
     pub workdir_bucket: Option<String>,
     /// The project or the log view in which its containers' logs are read.

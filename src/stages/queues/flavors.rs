@@ -58,8 +58,13 @@ impl Flavors {
                 flavor.pools.push(place);
                 flavor.body["spec"]["nodeLabels"] = json!(hardware_labels(pool));
             } else if !(is_general && resource.is_empty()) {
-                let name = inputs
-                    .object_name(ObjectKind::ResourceFlavor, &inputs.cluster_wide_name(&pool.name));
+                // Slices that were bought in different ways have a flavour each.
+                let is_first = supplies[..place]
+                    .iter()
+                    .all(|other| other.pool.stated_name() != pool.stated_name());
+                let name = if is_first { pool.stated_name() } else { &pool.name };
+                let name =
+                    inputs.object_name(ObjectKind::ResourceFlavor, &inputs.cluster_wide_name(name));
                 let body = json!({"spec": spec(inputs, supply)});
                 others.push(Flavor {
                     name,
@@ -159,7 +164,7 @@ pub fn hardware_labels(pool: &PoolShape) -> BTreeMap<String, String> {
 pub fn node_labels(inputs: &Inputs, pool: &PoolShape) -> BTreeMap<String, String> {
     let mut labels = hardware_labels(pool);
     labels.insert(POOL_LABEL.to_owned(), pool.name.clone());
-    let stated = inputs.spec.node_pools.iter().filter(|stated| *stated.name == *pool.name);
+    let stated = inputs.spec.node_pools.iter().filter(|stated| *stated.name == *pool.stated_name());
     labels.extend(stated.flat_map(|stated| stated.labels.clone()).take(MOST_LABELS - labels.len()));
     labels
 }

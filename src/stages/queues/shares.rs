@@ -1,5 +1,7 @@
 //! Divides the pools between the teams, so that the parts add up to the whole.
 
+use std::collections::BTreeMap;
+
 use crate::record::PoolShape;
 use crate::spec::Team;
 
@@ -27,10 +29,13 @@ pub fn divide(teams: &[Team], supplies: &[Supply]) -> Vec<Vec<Portion>> {
     let shares: Vec<u64> =
         [0].into_iter().chain(teams.iter().map(|team| team.share.into())).collect();
     let mut portions = vec![Vec::new(); shares.len()];
-    let mut owed = std::collections::BTreeMap::new();
+    let (mut owed, mut given) = (BTreeMap::new(), BTreeMap::new());
     for supply in supplies {
         let owed = owed.entry(supply.resource).or_insert_with(|| vec![0.0; shares.len()]);
-        let accelerators = accelerators(teams, &shares, supply, owed);
+        // A quota is for all of a pool's slices together.
+        let given = given.entry(supply.pool.stated_name()).or_insert_with(|| vec![0; shares.len()]);
+        let accelerators = accelerators(teams, &shares, supply, given, owed);
+        given.iter_mut().zip(&accelerators).for_each(|(sum, more)| *sum += more);
         // A team needs the cores and memory that come with its accelerators.
         let weights = if supply.whole.accelerators > 0 { &accelerators } else { &shares };
         let general = supply.whole.general;
@@ -44,13 +49,20 @@ pub fn divide(teams: &[Team], supplies: &[Supply]) -> Vec<Vec<Portion>> {
     portions
 }
 
-fn accelerators(teams: &[Team], shares: &[u64], supply: &Supply, owed: &mut [f64]) -> Vec<u64> {
+fn accelerators(
+    teams: &[Team],
+    shares: &[u64],
+    supply: &Supply,
+    given: &[u64],
+    owed: &mut [f64],
+) -> Vec<u64> {
     let unit = supply.unit.max(1);
     let (mut left, mut weights) = (supply.whole.accelerators / unit * unit, shares.to_vec());
     let mut counts = vec![0; shares.len()];
     for (holder, team) in (1..).zip(teams) {
-        if let Some(quota) = team.quota.get(&supply.pool.name) {
-            (counts[holder], weights[holder]) = (left.min(u64::from(*quota) / unit * unit), 0);
+        if let Some(quota) = team.quota.get(supply.pool.stated_name()) {
+            let unmet = u64::from(*quota).saturating_sub(given[holder]);
+            (counts[holder], weights[holder]) = (left.min(unmet / unit * unit), 0);
             left -= counts[holder];
         }
     }

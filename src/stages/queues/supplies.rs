@@ -54,10 +54,17 @@ pub fn portions_of(inputs: &Inputs, supplies: &[Supply]) -> Vec<Portion> {
     shares::divide(teams, supplies).swap_remove(place.map_or(0, |place| place + 1))
 }
 
-/// A team's GPUs or TPU chips, by pool. Empty for the workspace.
+/// A team's GPUs or TPU chips, by the spec's name for the pool. Empty for the workspace.
 pub fn accelerators_of(inputs: &Inputs) -> BTreeMap<String, u64> {
+    accelerators_by(inputs, PoolShape::stated_name)
+}
+
+pub fn accelerators_by(inputs: &Inputs, name: fn(&PoolShape) -> &str) -> BTreeMap<String, u64> {
     let supplies = inputs.team.map(|_| all(inputs)).unwrap_or_default();
     let own = supplies.iter().zip(portions_of(inputs, &supplies));
-    let own = own.filter(|(supply, _)| !supply.resource.is_empty());
-    own.map(|(supply, portion)| (supply.pool.name.clone(), portion.accelerators)).collect()
+    let mut sums = BTreeMap::new();
+    for (supply, portion) in own.filter(|(supply, _)| !supply.resource.is_empty()) {
+        *sums.entry(name(&supply.pool).to_owned()).or_default() += portion.accelerators;
+    }
+    sums
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::parts::iap::{self, Site};
 pub use super::parts::peers::DASHBOARD_PORT;
-use super::parts::{monitoring, pods, priorities};
+use super::parts::{monitoring, mounts, pods, priorities};
 use super::{Definition, Inputs};
 use crate::events::Milestone;
 use crate::record::Edge;
@@ -52,7 +52,7 @@ fn desired(inputs: &Inputs) -> Vec<Desired> {
         let priority = pod::queue(inputs, Role::Head).map(|_| priorities::of_heads(inputs));
         let cluster = inputs
             .workspace_object(ObjectKind::RayCluster, &ray.name, &body)
-            .needs(pods::needs(inputs, &inputs.kubernetes_account(), &pods::mounts(inputs)))
+            .needs(pods::needs(inputs, &inputs.kubernetes_account(), &mounts::of(inputs)))
             .needs(policies.iter().map(|policy| policy.id.clone()))
             .needs(queue.map(|queue| inputs.object_id(ObjectKind::LocalQueue, queue)))
             .needs(priority.map(|name| inputs.object_id(ObjectKind::WorkloadPriorityClass, &name)))

@@ -9,7 +9,8 @@ use crate::spec::requests::{AUTOPILOT_DISK, Requests, STORAGE};
 use crate::spec::{GPU_LIBRARY_PATH, Kueue, LIBRARY_PATH, Ray};
 use crate::stages::Inputs;
 use crate::stages::parts::monitoring::{self, FRONTEND, GRAFANA};
-use crate::stages::parts::pods::{self, GPU, GROUP, Mount, Pod, Source, TPU, USER};
+use crate::stages::parts::mounts::{self, Mount, Source};
+use crate::stages::parts::pods::{self, GPU, GROUP, Pod, TPU, USER};
 use crate::stages::parts::{iap, priorities};
 
 /// What Ray and pip write to. Its home also holds Python itself, so that cannot be covered whole.
@@ -33,12 +34,16 @@ pub fn template(inputs: &Inputs, ray: &Ray, role: Role, placement: &Placement) -
     let cuda = if has_gpus { "-gpu" } else { "" };
     let container = k8s!(Container {
         name: format!("ray-{role}"),
-        image: ray.image.clone().unwrap_or(format!("rayproject/ray:{}-py311{cuda}", ray.version)),
+        image: ray
+            .image
+            .clone()
+            .unwrap_or(inputs.spec.image(&format!("rayproject/ray:{}-py311{cuda}", ray.version))),
         env: pods::env(environment(inputs, ray, role, has_gpus)),
         resources: k8s::resources(size),
     });
-    let (mounts, mut pod) =
-        (pods::mounts(inputs), Pod::new(inputs, &inputs.kubernetes_account(), container));
+    let pool = placement.pool.as_ref().map(|pool| pool.name.as_str());
+    let mounts = mounts::within_reach(&mounts::of(inputs), pool.as_slice());
+    let mut pod = Pod::new(inputs, &inputs.kubernetes_account(), container);
     pod.mount_storage(&mounts, false);
     let labels = pod.metadata.labels.insert(ray.labels.clone());
     if let Some(queue) = queue(inputs, role) {
@@ -53,7 +58,7 @@ pub fn template(inputs: &Inputs, ray: &Ray, role: Role, placement: &Placement) -
         pod.annotate(&key, &value);
     }
     if role == Role::Head {
-        take_over_shares(&mut pod, ray, &mounts);
+        take_over_shares(inputs, &mut pod, ray, &mounts);
     }
     if inputs.is_autopilot() {
         ask_for_local_ssd(&mut pod, role);
@@ -147,10 +152,19 @@ fn environment<'a>(
     env
 }
 
-/// A new Filestore share is writable only by root, and `fsGroup` does not apply to a volume that many
+/// A new volume is writable only by root, and `fsGroup` does not apply to a volume that many
 /// nodes mount. Only its top folder changes hands.
-fn take_over_shares(pod: &mut Pod, ray: &Ray, mounts: &[Mount]) {
-    let shares = mounts.iter().filter(|mount| matches!(mount.source, Source::Volume(_)));
+fn take_over_shares(inputs: &Inputs, pod: &mut Pod, ray: &Ray, mounts: &[Mount]) {
+    let is_new = |name: &str| {
+        inputs
+            .spec
+            .storage
+            .volumes
+            .iter()
+            .any(|volume| *volume.name == *name && volume.existing.is_none())
+    };
+    let shares =
+        mounts.iter().filter(|mount| matches!(&mount.source, Source::Volume(name) if is_new(name)));
     let paths: Vec<&str> = shares.map(|mount| mount.path.as_str()).collect();
     if paths.is_empty() {
         return;

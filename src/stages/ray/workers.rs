@@ -70,7 +70,8 @@ impl Placement {
         // A queued pool comes last, and only so that the refusal can name it.
         let suitable = node_pools::shapes(inputs).into_iter().filter(|pool| suits(pool, group));
         let quotas = supplies::accelerators_of(inputs);
-        let pool = suitable.min_by_key(|pool| (pool.queued, quotas.get(&pool.name) == Some(&0)));
+        let pool =
+            suitable.min_by_key(|pool| (pool.queued, quotas.get(pool.stated_name()) == Some(&0)));
         match (&pool, &group.pool, this.accelerators) {
             (Some(pool), ..) => this.on_pool(inputs, group, pool),
             (None, Some(name), _) => {
@@ -112,13 +113,14 @@ impl Placement {
     }
 
     fn on_pool(&mut self, inputs: &Inputs, group: &RayWorkers, pool: &PoolShape) {
-        // A team's slice is whichever of the equal ones is free.
-        let mut others =
-            node_pools::shapes(inputs).into_iter().filter(|other| other.name != pool.name);
-        if inputs.team.is_none()
-            || group.pool.is_some()
-            || !others.any(|other| supplies::share_a_flavor(&other, pool))
-        {
+        // A worker takes whichever of its pool's slices is free, and a team's any of the equal ones.
+        let roams = |other: &PoolShape| {
+            let is_equal = inputs.team.is_some()
+                && group.pool.is_none()
+                && supplies::share_a_flavor(other, pool);
+            other.name != pool.name && (is_equal || other.stated_name() == pool.stated_name())
+        };
+        if !node_pools::shapes(inputs).iter().any(roams) {
             self.selector.insert(POOL_LABEL.to_owned(), pool.name.clone());
         }
         self.tolerations =
@@ -192,7 +194,7 @@ fn suits(pool: &PoolShape, group: &RayWorkers) -> bool {
     let fits =
         |desired: &Option<String>, has: &str| desired.as_ref().is_none_or(|wanted| wanted == has);
     match (&group.pool, &pool.gpus, pool.tpus()) {
-        (Some(name), ..) => pool.name == **name,
+        (Some(name), ..) => *pool.stated_name() == **name,
         (None, _, Some(tpus)) => {
             group.tpus == Some(tpus.chips)
                 && fits(&group.accelerator, &tpus.model)

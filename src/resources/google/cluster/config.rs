@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::addons::Addons;
 use crate::resources::google::pool::PoolConfig;
-use crate::spec::{self, Addons, Labels};
+use crate::spec::{self, KeyName, Labels};
 
 #[derive(Serialize, Deserialize)]
 pub struct ClusterConfig {
@@ -17,6 +18,8 @@ pub struct ClusterConfig {
     pub version: Option<String>,
     pub upgrade_to: Option<String>,
     pub addons: Addons,
+    /// For its secrets, and on Autopilot its boot disks.
+    pub key: Option<KeyName>,
     pub multi_networking: bool,
     pub fleet: bool,
     pub nodes: ClusterNodes,

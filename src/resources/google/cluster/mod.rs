@@ -1,13 +1,17 @@
 //! A GKE cluster.
 
 mod access;
+pub mod addons;
 pub mod config;
+mod maintenance;
 pub mod settings;
 pub mod version;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::future::OptionFuture;
+use futures::join;
 use google_cloud_container_v1::model;
 use google_cloud_container_v1::model::cluster::Status;
 use ipnet::IpNet;
@@ -16,7 +20,7 @@ use super::free_range::{self, Need};
 use super::gke::{broken, started};
 use super::network::Network;
 use crate::cloud::{Api, ClusterAt, Fault, short_name};
-use crate::record::{Meter, ResourceId, Usage};
+use crate::record::{Meter, ResourceId, Support, Usage};
 use crate::resources::mark::{own_labels, with_googles_labels};
 use crate::resources::output::Json;
 use crate::resources::tasks::orphans::Orphans;
@@ -24,9 +28,9 @@ use crate::resources::{
     Change, Context, Declaration, Found, GKE_ADMIN, Health, Kind, Mark, ObservedState, Output,
     Permissions, Purpose, Started, When,
 };
-use crate::spec::Endpoint;
+use crate::spec::{Channel, Endpoint};
 pub use config::{ClusterConfig, ClusterNodes};
-pub use settings::{addons_of, channel};
+pub use settings::channel;
 
 pub type Cluster = ClusterAt;
 
@@ -34,6 +38,8 @@ pub type Cluster = ClusterAt;
 pub const ADDRESS: Output<Cluster, String> = Output::named("endpoint");
 pub const REACHED_BY: Output<Cluster, Json<Endpoint>> = Output::named("route");
 pub const HAS_PRIVATE_NODES: Output<Cluster, bool> = Output::named("privateNodes");
+
+pub const SUPPORT: Output<Cluster, Json<Support>> = Output::named("support");
 
 pub fn is_autopilot(live: &model::Cluster) -> bool {
     live.autopilot.as_ref().is_some_and(|autopilot| autopilot.enabled)
@@ -81,8 +87,12 @@ impl Kind for Cluster {
             .bills("its control plane and its nodes", usage)
     }
 
-    async fn observe(&self, cx: &Context, _: Option<&ClusterConfig>) -> Found<Self::Live> {
-        Ok(self.get(cx.google()).await?.map(|live| {
+    async fn observe(&self, cx: &Context, config: Option<&ClusterConfig>) -> Found<Self::Live> {
+        let (live, upgrades) = join!(
+            self.get(cx.google()),
+            OptionFuture::from(config.map(|_| upgrade_info(cx, self)))
+        );
+        Ok(live?.map(|live| {
             let health = match live.status {
                 Status::Provisioning => Health::Changing("GKE is creating it".into()),
                 Status::Stopping => Health::Changing("GKE is deleting it".into()),
@@ -99,6 +109,10 @@ impl Kind for Cluster {
             let mut state = ObservedState { mark, cloud_id, health, ..ObservedState::default() };
             let (address, endpoint) = cx.call.route.address(self, &live).ok().unzip();
             ADDRESS.set(&mut state, address);
+            SUPPORT.set(
+                &mut state,
+                upgrades.flatten().and_then(|info| support(&live, info)).map(Json),
+            );
             REACHED_BY.set(&mut state, endpoint.map(Json));
             HAS_PRIVATE_NODES.set(&mut state, Some(has_private_nodes(&live)));
             if cx.call.purpose == Purpose::Remove && state.mark.is_of(&cx.call.owner) {
@@ -135,34 +149,46 @@ impl Kind for Cluster {
             ),
             named("nodeAccount", &node_defaults.service_account, &account),
             label_change(cx, config, live),
-            settings::maintenance_change(config, live),
+            (config.key.as_deref().filter(|_| autopilot)).and_then(|key| {
+                Change::replacing("bootDiskKey", &*node_defaults.boot_disk_kms_key, key)
+            }),
         ]);
         fixed
             .into_iter()
+            .chain(maintenance::changes(spec, live, cx.provider.clock.now()))
             .chain(settings::updates(self, config, live).map(|(change, _)| change))
             .collect()
     }
 
     async fn create(&self, cx: &Context, config: &ClusterConfig) -> Started {
         let pods = pod_block(cx, &self.project, config).await?;
-        let cluster = settings::new_cluster(self, config, pods, &cx.call.owner);
+        let policy = maintenance::for_new_cluster(&config.spec, cx.provider.clock.now());
+        let cluster = settings::new_cluster(self, config, pods, &cx.call.owner)
+            .set_or_clear_maintenance_policy(policy);
         let create = cx.google().container().await?.create_cluster().set_parent(self.parent());
         started(self, create.set_cluster(cluster).send().await)
     }
 
     async fn update(&self, cx: &Context, config: &ClusterConfig, live: &Self::Live) -> Started {
-        let client = cx.google().container().await?;
+        let (client, now) = (cx.google().container().await?, cx.provider.clock.now());
         let reply = match settings::updates(self, config, live).find(|(change, _)| cx.minds(change))
         {
             Some((_, update)) => {
                 client.update_cluster().set_name(self.path()).set_update(update).send().await
             }
-            None if settings::maintenance_change(config, live)
-                .is_some_and(|change| cx.minds(&change)) =>
+            None if maintenance::changes(&config.spec, live, now)
+                .iter()
+                .any(|change| cx.minds(change)) =>
             {
-                let set = client.set_maintenance_policy().set_name(self.path());
-                let policy = settings::maintenance(config, live.maintenance_policy.clone());
-                set.set_or_clear_maintenance_policy(policy).send().await
+                let policy = live.maintenance_policy.clone().unwrap_or_default();
+                let policy =
+                    maintenance::mended(&config.spec, policy, now, |change| cx.minds(change));
+                client
+                    .set_maintenance_policy()
+                    .set_name(self.path())
+                    .set_maintenance_policy(policy)
+                    .send()
+                    .await
             }
             None => {
                 let labels = cx.call.owner.labels(&config.labels);
@@ -180,6 +206,31 @@ impl Kind for Cluster {
         let delete = cx.google().container().await?.delete_cluster().set_name(self.path());
         started(self, delete.send().await)
     }
+}
+
+/// Only for people to read, so a failure hides nothing else.
+async fn upgrade_info(cx: &Context, at: &Cluster) -> Option<model::ClusterUpgradeInfo> {
+    cx.google()
+        .container()
+        .await
+        .ok()?
+        .fetch_cluster_upgrade_info()
+        .set_name(at.path())
+        .send()
+        .await
+        .ok()
+}
+
+fn support(live: &model::Cluster, info: model::ClusterUpgradeInfo) -> Option<Support> {
+    let is_extended =
+        live.release_channel.as_ref().is_some_and(|it| it.channel == channel(Channel::Extended));
+    let ends = if is_extended {
+        info.end_of_extended_support_timestamp
+    } else {
+        info.end_of_standard_support_timestamp
+    };
+    let [major, minor, ..] = version::order(&live.current_master_version)[..] else { return None };
+    Some(Support { version: format!("{major}.{minor}"), ends: ends?.get(..10)?.to_owned() })
 }
 
 /// Unless the spec names a range. It is chosen this late because other clusters may share the VPC.

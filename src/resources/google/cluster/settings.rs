@@ -1,15 +1,18 @@
 //! A cluster's settings in GKE's terms: at creation, and one at a time afterwards.
 
+use google_cloud_container_v1::model::binary_authorization::EvaluationMode;
 use google_cloud_container_v1::model::cluster_autoscaling::AutoscalingProfile as Profile;
-use google_cloud_container_v1::model::{self as gke, ClusterUpdate, release_channel};
+use google_cloud_container_v1::model::{
+    self as gke, ClusterUpdate, database_encryption, release_channel,
+};
 use ipnet::IpNet;
 
 use super::access::Access;
-use super::{ClusterConfig, ClusterNodes, version};
+use super::{ClusterConfig, ClusterNodes, addons, version};
 use crate::cloud::ClusterAt;
 use crate::resources::google::pool::CLOUD_PLATFORM_SCOPE;
 use crate::resources::{Change, Owner};
-use crate::spec::{Addons, AutoscalingProfile, Channel};
+use crate::spec::{AutoscalingProfile, Channel};
 
 pub fn new_cluster(
     at: &ClusterAt,
@@ -42,15 +45,17 @@ pub fn new_cluster(
         .set_or_clear_fleet(config.fleet.then(|| fleet(at)))
         .set_release_channel(gke::ReleaseChannel::new().set_channel(channel(spec.channel)))
         .set_initial_cluster_version(config.version.clone().unwrap_or_default())
-        .set_or_clear_maintenance_policy(maintenance(config, None))
+        .set_or_clear_database_encryption(encryption(config))
+        .set_or_clear_binary_authorization(binary_authorization(config))
         .set_or_clear_authenticator_groups_config(groups(config))
         .set_cost_management_config(cost_allocation(config))
-        .set_addons_config(addons_config(&config.addons));
+        .set_addons_config(addons::config(&config.addons));
     match &config.nodes {
         // Autopilot has Dataplane V2, Workload Identity and shielded nodes by itself.
         ClusterNodes::Autopilot { account } => {
             let nodes = gke::AutoprovisioningNodePoolDefaults::new()
                 .set_service_account(account)
+                .set_boot_disk_kms_key(config.key.as_deref().unwrap_or_default())
                 .set_oauth_scopes([CLOUD_PLATFORM_SCOPE]);
             cluster
                 .set_autopilot(gke::Autopilot::new().set_enabled(true))
@@ -74,7 +79,7 @@ pub fn new_cluster(
                 )
                 .set_shielded_nodes(gke::ShieldedNodes::new().set_enabled(true))
                 .set_or_clear_autoscaling(autoscaling)
-                .set_or_clear_monitoring_config(config.addons.managed_prometheus.map(monitoring))
+                .set_or_clear_monitoring_config(addons::monitoring(&config.addons))
                 .set_node_pools([pool.new_pool(owner)])
         }
     }
@@ -107,23 +112,39 @@ fn profile(config: &ClusterConfig) -> Option<Profile> {
     })
 }
 
-/// The wanted window in `live`, whose exclusions and resource version stay.
-pub fn maintenance(
-    config: &ClusterConfig,
-    live: Option<gke::MaintenancePolicy>,
-) -> Option<gke::MaintenancePolicy> {
-    let daily =
-        gke::DailyMaintenanceWindow::new().set_start_time(config.spec.maintenance_start.as_ref()?);
-    let policy = live.unwrap_or_default();
-    let window = policy.window.clone().unwrap_or_default().set_daily_maintenance_window(daily);
-    Some(policy.set_window(window))
+fn encryption(config: &ClusterConfig) -> Option<gke::DatabaseEncryption> {
+    let encryption = gke::DatabaseEncryption::new().set_key_name(config.key.as_deref()?);
+    Some(encryption.set_state(database_encryption::State::Encrypted))
 }
 
-pub fn maintenance_change(config: &ClusterConfig, live: &gke::Cluster) -> Option<Change> {
-    let window = live.maintenance_policy.as_ref().and_then(|policy| policy.window.as_ref());
-    let start =
-        window.and_then(|window| window.daily_maintenance_window()).map(|daily| &daily.start_time);
-    Change::in_place("maintenanceStart", start, Some(config.spec.maintenance_start.as_ref()?))
+fn encryption_change(config: &ClusterConfig, live: &gke::Cluster) -> Option<Change> {
+    // GKE has more than one state for "on".
+    let is_off = |state: &database_encryption::State| {
+        matches!(state, database_encryption::State::Decrypted | database_encryption::State::Unknown)
+    };
+    let has = live.database_encryption.as_ref().filter(|encryption| !is_off(&encryption.state));
+    Change::in_place(
+        "key",
+        has.map(|encryption| encryption.key_name.as_str()),
+        Some(config.key.as_deref()?),
+    )
+}
+
+fn binary_authorization(config: &ClusterConfig) -> Option<gke::BinaryAuthorization> {
+    Some(gke::BinaryAuthorization::new().set_evaluation_mode(
+        match config.spec.binary_authorization? {
+            true => EvaluationMode::ProjectSingletonPolicyEnforce,
+            false => EvaluationMode::Disabled,
+        },
+    ))
+}
+
+pub fn enforces_image_policy(live: &gke::Cluster) -> bool {
+    #[allow(deprecated)]
+    let is_on = |config: &gke::BinaryAuthorization| {
+        config.enabled || config.evaluation_mode == EvaluationMode::ProjectSingletonPolicyEnforce
+    };
+    live.binary_authorization.as_ref().is_some_and(is_on)
 }
 
 /// Each difference with the update that mends it. GKE takes one field for each call.
@@ -133,18 +154,6 @@ pub fn updates(
     live: &gke::Cluster,
 ) -> impl Iterator<Item = (Change, ClusterUpdate)> {
     let update = ClusterUpdate::new;
-    let has = addons_of(live);
-    let addon = |field: &str, live: Option<bool>, config: Option<bool>| {
-        let change = match (config?, field) {
-            (true, _) => Change::harmless,
-            // Ray clusters go with their operator.
-            (false, "ray") => Change::restarting,
-            (false, _) => Change::in_place,
-        };
-        change(&format!("addons.{field}"), live, config)
-    };
-    let only = |addons: Addons| update().set_desired_addons_config(addons_config(&addons));
-    let Addons { ray, gcs_fuse, filestore, managed_prometheus } = config.addons;
     let access = Access::desired(&config.spec);
     let release = gke::ReleaseChannel::new().set_channel(channel(config.spec.channel));
     let live_channel = live.release_channel.clone().unwrap_or_default().channel;
@@ -198,18 +207,19 @@ pub fn updates(
             upgrade.and_then(|to| Change::in_place("version", &live.current_master_version, to)),
             update().set_desired_master_version(upgrade.cloned().unwrap_or_default()),
         ),
-        (addon("ray", has.ray, ray), only(Addons { ray, ..Addons::default() })),
-        (addon("gcsFuse", has.gcs_fuse, gcs_fuse), only(Addons { gcs_fuse, ..Addons::default() })),
         (
-            addon("filestore", has.filestore, filestore),
-            only(Addons { filestore, ..Addons::default() }),
+            encryption_change(config, live),
+            update().set_or_clear_desired_database_encryption(encryption(config)),
         ),
         (
-            addon("managedPrometheus", has.managed_prometheus, managed_prometheus),
-            update().set_or_clear_desired_monitoring_config(managed_prometheus.map(monitoring)),
+            (config.spec.binary_authorization).and_then(|on| {
+                Change::in_place("binaryAuthorization", enforces_image_policy(live), on)
+            }),
+            update().set_or_clear_desired_binary_authorization(binary_authorization(config)),
         ),
     ]
     .into_iter()
+    .chain(Vec::from_iter(config.addons.iter().map(|(addon, on)| addon.update(*on, live))))
     .filter_map(|(change, update)| Some((change?, update)))
 }
 
@@ -221,40 +231,4 @@ pub fn channel(channel: Channel) -> release_channel::Channel {
         Channel::Extended => release_channel::Channel::Extended,
         Channel::None => release_channel::Channel::default(),
     }
-}
-
-pub fn addons_of(live: &gke::Cluster) -> Addons {
-    let addons = live.addons_config.clone().unwrap_or_default();
-    let monitoring = live.monitoring_config.clone().unwrap_or_default();
-    Addons {
-        ray: Some(addons.ray_operator_config.is_some_and(|addon| addon.enabled)),
-        gcs_fuse: Some(addons.gcs_fuse_csi_driver_config.is_some_and(|addon| addon.enabled)),
-        filestore: Some(addons.gcp_filestore_csi_driver_config.is_some_and(|addon| addon.enabled)),
-        managed_prometheus: Some(
-            monitoring.managed_prometheus_config.is_some_and(|addon| addon.enabled),
-        ),
-    }
-}
-
-fn addons_config(addons: &Addons) -> gke::AddonsConfig {
-    let ray = |on: bool| {
-        let metrics = on && addons.managed_prometheus != Some(false);
-        gke::RayOperatorConfig::new()
-            .set_enabled(on)
-            .set_ray_cluster_logging_config(gke::RayClusterLoggingConfig::new().set_enabled(on))
-            .set_ray_cluster_monitoring_config(
-                gke::RayClusterMonitoringConfig::new().set_enabled(metrics),
-            )
-    };
-    let fuse = |on: bool| gke::GcsFuseCsiDriverConfig::new().set_enabled(on);
-    let filestore = |on: bool| gke::GcpFilestoreCsiDriverConfig::new().set_enabled(on);
-    gke::AddonsConfig::new()
-        .set_or_clear_ray_operator_config(addons.ray.map(ray))
-        .set_or_clear_gcs_fuse_csi_driver_config(addons.gcs_fuse.map(fuse))
-        .set_or_clear_gcp_filestore_csi_driver_config(addons.filestore.map(filestore))
-}
-
-fn monitoring(managed_prometheus: bool) -> gke::MonitoringConfig {
-    let prometheus = gke::ManagedPrometheusConfig::new().set_enabled(managed_prometheus);
-    gke::MonitoringConfig::new().set_managed_prometheus_config(prometheus)
 }

@@ -61,6 +61,7 @@ impl Kind for Grant {
             Holder::Bucket(bucket) => bucket,
             Holder::Registry(registry) => &registry.name,
             Holder::Logs(logs) => &logs.team,
+            Holder::Key(key) => short_name(key),
             Holder::Backend(backend) => {
                 return ResourceId::new(
                     Self::KIND,
@@ -104,6 +105,11 @@ impl Kind for Grant {
                 Reference::project(&registry.project),
                 "artifactregistry.repositories.setIamPolicy",
                 "roles/artifactregistry.admin",
+            ),
+            Holder::Key(key) => (
+                Reference::project(key.project()),
+                "cloudkms.cryptoKeys.setIamPolicy",
+                "roles/cloudkms.admin",
             ),
             Holder::Logs(logs) => (
                 Reference::project(&logs.project),

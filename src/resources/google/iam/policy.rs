@@ -15,6 +15,7 @@ use crate::resources::Context;
 use crate::resources::google::artifact_registry::Registry;
 use crate::resources::google::backend_service::Backend;
 use crate::resources::google::team_logs::TeamLogs;
+use crate::spec::KeyName;
 
 /// How often a refused write is split, to find the members that Google objects to.
 const MOST_SPLITS: usize = 10;
@@ -30,6 +31,7 @@ pub enum Holder {
     Backend(Backend),
     Registry(Registry),
     Logs(TeamLogs),
+    Key(KeyName),
 }
 
 impl Holder {
@@ -41,6 +43,7 @@ impl Holder {
             Self::Backend(_) => Api::Iap,
             Self::Registry(_) => Api::ArtifactRegistry,
             Self::Logs(_) => Api::Logging,
+            Self::Key(_) => Api::CloudKms,
         }
     }
 
@@ -107,6 +110,7 @@ impl Holder {
             Self::Bucket(bucket) => bucket_path(bucket),
             Self::Backend(backend) => backend.iap_path(cx).await?,
             Self::Registry(registry) => registry.path(),
+            Self::Key(key) => key.to_string(),
             Self::Logs(logs) => logs.view(&cx.call.owner.uid),
         })
     }
@@ -125,6 +129,7 @@ impl Holder {
             Self::Bucket(_) => read!(google.buckets().await?),
             Self::Backend(_) => read!(google.iap().await?),
             Self::Registry(_) => read!(google.registries().await?),
+            Self::Key(_) => read!(google.keys().await?),
             Self::Logs(_) => {
                 return of_logs(google, path, "get", json!({"options": options})).await;
             }
@@ -143,6 +148,7 @@ impl Holder {
             Self::Bucket(_) => write!(google.buckets().await?),
             Self::Backend(_) => write!(google.iap().await?),
             Self::Registry(_) => write!(google.registries().await?),
+            Self::Key(_) => write!(google.keys().await?),
             Self::Logs(_) => return of_logs(google, path, "set", json!({"policy": policy})).await,
         }?)
     }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::record::{Amount, Machine};
 use crate::resources::Owner;
 use crate::spec::{
-    Accelerator, Capacity, Driver, Labels, Logging, NodeImage, NodePool, Nodes, SsdMode,
+    Accelerator, Capacity, Driver, KeyName, Labels, Logging, NodeImage, NodePool, Nodes, SsdMode,
     TaintEffect, Zone,
 };
 
@@ -44,9 +44,9 @@ pub struct PoolConfig {
     pub gpu_networks: Vec<(String, String)>,
     pub placement_policy: Option<String>,
     pub upgrade_to: Option<String>,
-    /// Keelway added it, and the spec does not have it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_implied: bool,
+    /// For its boot disks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<KeyName>,
     /// Node labels that an earlier spec set, and that could pass for GKE's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped_labels: Vec<String>,
@@ -252,7 +252,8 @@ impl PoolConfig {
             .set_or_clear_flex_start(spec.waits_for_capacity().then_some(true))
             .set_or_clear_reservation_affinity(self.reservation_affinity())
             .set_or_clear_gvnic(self.gvnic())
-            .set_or_clear_shielded_instance_config(spec.secure_boot.then_some(shielding))
+            .set_or_clear_shielded_instance_config(spec.has_secure_boot().then_some(shielding))
+            .set_boot_disk_kms_key(self.key.as_deref().unwrap_or_default())
             .set_or_clear_logging_config((spec.logging != Logging::Default).then(|| self.logging()))
             .set_metadata(spec.metadata.clone())
             .set_accelerators(spec.accelerator().map(accelerator))

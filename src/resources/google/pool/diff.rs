@@ -75,8 +75,11 @@ pub fn replacements(config: &PoolConfig, live: &LivePool) -> Vec<Change> {
         Change::replacing("scopes", &node.oauth_scopes, &scopes).filter(|_| scopes_differ),
         Change::replacing("gpuNetworks", live.gpu_networks(), gpu_networks),
         Change::replacing("placement", policy, config.placement_policy.as_deref()),
-        Change::replacing("secureBoot", secure_boot, spec.secure_boot)
-            .filter(|_| !config.is_implied),
+        spec.secure_boot.and_then(|wanted| Change::replacing("secureBoot", secure_boot, wanted)),
+        config
+            .key
+            .as_deref()
+            .and_then(|key| Change::replacing("key", &*node.boot_disk_kms_key, key)),
         spec.disk
             .size_gb
             .and_then(|size| Change::replacing("disk.sizeGb", node.disk_size_gb, size.into())),

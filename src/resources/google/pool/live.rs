@@ -210,6 +210,7 @@ impl LivePool {
 
     pub fn shape(&self) -> PoolShape {
         PoolShape {
+            slice_of: None,
             name: self.pool.name.clone(),
             machine_type: self.config.machine_type.clone(),
             max_nodes: self.nodes().max(),

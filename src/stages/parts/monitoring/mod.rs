@@ -67,7 +67,7 @@ fn server(inputs: &Inputs, web: Web, pod: Pod) -> Desired {
 }
 
 fn frontend(inputs: &Inputs) -> Desired {
-    let mut container = FRONTEND.container(FRONTEND_IMAGE, "250m", "512Mi");
+    let mut container = FRONTEND.container(&inputs.spec.image(FRONTEND_IMAGE), "250m", "512Mi");
     container.args = Some(vec![
         format!("--web.listen-address=:{}", FRONTEND.port),
         format!("--query.project-id={}", inputs.spec.project),
@@ -89,7 +89,11 @@ fn grafana(inputs: &Inputs, settings: &Grafana) -> [Desired; 2] {
     );
     let config = inputs.built_in(GRAFANA.name, k8s!(ConfigMap { data: data.clone() }));
 
-    let mut container = GRAFANA.container(&settings.image, "250m", "512Mi");
+    let mut container = GRAFANA.container(
+        &inputs.spec.image_or(&settings.image, &crate::spec::Grafana::default().image),
+        "250m",
+        "512Mi",
+    );
     let switches = [
         ("GF_AUTH_ANONYMOUS_ENABLED", "true"),
         ("GF_AUTH_ANONYMOUS_ORG_ROLE", "Viewer"),
