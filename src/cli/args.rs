@@ -67,9 +67,11 @@ pub enum Command {
     Init(InitArgs),
     /// Check specs, without the network
     #[command(after_help = examples(&["validate keelway.yaml", "validate keelway.yaml --output json"]))]
+    #[command(mut_arg("files", with_usual_file))]
     Validate(Input),
     /// List the images that a spec runs, for a mirror or an allow-list
     #[command(after_help = examples(&["images keelway.yaml", "images keelway.yaml --output json"]))]
+    #[command(mut_arg("files", with_usual_file))]
     Images(Input),
     /// Turn a Terraform stack's variables into a spec, printed on stdout
     #[command(after_help = examples(&["import platform.tfvars --set project_id=acme-ml > keelway.yaml"]))]
@@ -323,6 +325,10 @@ pub struct Input {
     pub overlay: Vec<PathBuf>,
     #[command(flatten)]
     pub import: import::Options,
+}
+
+fn with_usual_file(files: clap::Arg) -> clap::Arg {
+    files.required(false).default_value("keelway.yaml")
 }
 
 #[derive(Args)]

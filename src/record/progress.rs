@@ -101,7 +101,10 @@ impl StageRecord {
     /// What the stage is waiting for, a line for each thing.
     pub fn waiting(&self) -> Vec<String> {
         let open = self.work.iter().filter(|(_, progress)| progress.outcome.is_none());
-        let resources = open.map(|(id, progress)| format!("{id}: {}", progress.note));
+        let resources = open.map(|(id, progress)| match &*progress.note {
+            "" => id.to_string(),
+            note => format!("{id}: {note}"),
+        });
         self.retry.iter().map(|retry| retry.reason.clone()).chain(resources).collect()
     }
 }

@@ -23,6 +23,7 @@ fn init_writes_a_spec_whose_comments_are_valid_too_and_overwrites_nothing() {
         (&"speech".into(), &"72h".into())
     );
 
+    shell.keelway(&["validate"]).exits(0).says(&["keelway.yaml: valid"]);
     shell.keelway(&["init", "--name", "other"]).exits(2).says(&["keelway.yaml exists"]);
     assert_eq!(std::fs::read_to_string(shell.path("keelway.yaml")).unwrap(), written);
     shell.keelway(&["completions", "bash"]).exits(0).says(&["kubeconfig", "--allow-delete"]);
