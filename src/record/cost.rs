@@ -1,10 +1,14 @@
 //! What resources cost, line by line. What has no price is listed, and never counted as zero.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Amount, Class, HOURS_IN_A_MONTH, Meta, Prices, Purchase, Record, ResourceId, Usage};
 use crate::clock::Time;
+use crate::spec::printable::one_line;
+use crate::spec::wording::money;
 
 /// At the pools' minimum, and at their maximum.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -154,5 +158,25 @@ impl Record {
             cost.unpriced.extend(all.iter().map(unpriced));
         }
         cost
+    }
+}
+
+impl fmt::Display for Bounds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (min, max) = (money(self.min), money(self.max));
+        if min == max { f.write_str(&min) } else { write!(f, "{min} to {max}") }
+    }
+}
+
+impl Cost {
+    /// Without a capital or a full stop. None without prices.
+    pub fn total(&self, is_rehearsal: bool) -> Option<String> {
+        let least = if self.missing().next().is_some() { "at least " } else { "" };
+        let (hourly, monthly) = (self.hourly?, self.monthly?);
+        let currency = one_line(self.currency.as_ref()?);
+        let prices = if is_rehearsal { "sample" } else { "list" };
+        Some(format!(
+            "{least}{hourly} {currency} an hour, or {monthly} a month, at {prices} prices"
+        ))
     }
 }

@@ -114,14 +114,6 @@ impl ServiceOutput {
     pub fn local_port(port: u16) -> u16 {
         if port == 80 { 3000 } else { port }
     }
-
-    /// The local port, and the command that forwards it.
-    pub fn port_forward(&self, workspace: &str) -> (u16, String) {
-        let (local, port) = (Self::local_port(self.port), self.port);
-        let ports = if local == port { port.to_string() } else { format!("{local}:{port}") };
-        let namespace = self.namespace.as_deref().unwrap_or(workspace);
-        (local, format!("kubectl -n {namespace} port-forward service/{} {ports}", self.service))
-    }
 }
 
 impl fmt::Display for TeamOutput {

@@ -1,6 +1,7 @@
 //! What a listing, the sweep and other deployments need to know of a record.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -74,6 +75,13 @@ pub struct CostSummary {
     pub hourly: Bounds,
     /// How many things bill that `hourly` leaves out.
     pub unpriced: usize,
+}
+
+impl fmt::Display for CostSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.hourly, self.currency)?;
+        if self.unpriced > 0 { write!(f, " + {} unpriced", self.unpriced) } else { Ok(()) }
+    }
 }
 
 /// A destroy that failed for a cause that may pass.

@@ -165,3 +165,69 @@ fn the_page_follows_deployments_by_itself_and_users_text_stays_text() {
     drop(service);
     browser.comes_to_show("stopped updating");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_shows_what_outlives_a_destroy_and_keeps_an_operators_place() {
+    let cloud = Cloud::embedded();
+    let shell = cloud.with("KEELWAY_SKIP_TOKEN_CHECKS", "true").with("KEELWAY_STATE", "state");
+    let (service, browser) = (cloud.serve_in(&shell), Browser::new(&cloud));
+    let open = |path: &str| {
+        browser.post("/url", json!({"url": format!("{}{path}", cloud.env["KEELWAY_SERVICE_URL"])}))
+    };
+    browser.emulate(360, "light");
+    open("/deployments");
+    browser.comes_to_show("There is no page at this address");
+    browser.eval("document.querySelector('main a').click()");
+    browser.comes_to_show("keelway deploy keelway.yaml --state");
+
+    let storage = json!({"buckets": [{"name": "acme-ml-kept"}], "volumes": [{"name": "home", "size": "1Ti"}]});
+    let other = with(json!({"name": "zone", "project": "acme-pay", "cluster": {"mode": "none"}}));
+    shell.json(&["deploy", cloud.write("other.json", other), "--yes"]);
+    browser.comes_to_show("acme-pay/zone");
+    browser.eval("document.querySelector('article h2 a').focus()");
+    browser.eval("getSelection().selectAllChildren(document.activeElement)");
+    shell.json(&["deploy", cloud.write("spec.json", with(json!({"storage": storage}))), "--yes"]);
+    browser.comes_to_show("Billing now: 0.");
+    let place = "[document.activeElement.innerText, getSelection().toString()]";
+    assert_eq!(browser.eval(place), json!(["acme-pay/zone", "acme-pay/zone"]));
+
+    cloud.fault(
+        json!({"path": "/clusters/minimal$", "method": "DELETE", "status": 400, "times": 1000}),
+    );
+    shell.keelway(&["destroy", "minimal", "--yes"]).exits(1);
+    browser.comes_to_show("destroy failed");
+    browser.comes_to_show("Not removed yet");
+    cloud.calm();
+    shell.json(&["retry", "minimal"]);
+    browser.comes_to_show("keelway destroy acme-ml/minimal --delete-data --state");
+    for words in ["Kept", "bucket/acme-ml-kept", "filestore/home", "Still billing"] {
+        browser.comes_to_show(words);
+    }
+    browser.photograph("destroyed");
+
+    let shown = |text: &str, phase: &str| {
+        browser.eval(&format!(
+            "(byId('text').value = '{text}', byId('phase').value = '{phase}', \
+              byId('filter').dispatchEvent(new Event('input')), \
+              [...document.querySelectorAll('.rows a')].filter(it => it.offsetParent).map(it => it.innerText))"
+        ))
+    };
+    assert_eq!(shown("PAY", ""), json!(["acme-pay/zone"]));
+    assert_eq!(shown("", "destroyed"), json!(["acme-ml/minimal"]));
+    assert_eq!(shown("", ""), json!(["acme-ml/minimal", "acme-pay/zone"]));
+
+    let [folder, away] = ["state/deployments", "away"].map(|path| cloud.path(path));
+    std::fs::rename(&folder, &away).unwrap();
+    std::fs::write(&folder, "").unwrap();
+    browser.comes_to_show("stopped updating");
+    browser.comes_to_show("bucket/acme-ml-kept");
+    std::fs::remove_file(&folder).unwrap();
+    std::fs::rename(away, folder).unwrap();
+    eventually("a fresh page", || (browser.eval("byId('stale').hidden") == true).then_some(()));
+
+    assert_eq!(browser.eval("(scrollTo(0, 9999), scrollY > 100)"), true);
+    drop(service);
+    browser.comes_to_show("stopped updating");
+    assert_eq!(browser.eval("byId('stale').getBoundingClientRect().top >= 0"), true);
+}

@@ -35,7 +35,7 @@ fn the_page_on_loopback_shows_stored_records_and_answers_no_other_name() {
         "Remedy:",
         "cluster ◆",
         "g2-standard-24",
-        "get-credentials",
+        "<span>kubeconfig</span>",
     ] {
         assert!(page.contains(part), "no {part} in {page}");
     }

@@ -2,31 +2,14 @@
 
 use super::table::table;
 use crate::engine::PlanCost;
-use crate::record::{Amount, Bounds, Cost, CostLine, Purchase, Unpriced};
+use crate::record::{Amount, Cost, CostLine, Purchase, Unpriced};
 use crate::spec::printable::one_line;
 use crate::spec::wording::money;
 
 const HEADER: [&str; 3] = ["RESOURCE", "FOR", "AN HOUR"];
 
-pub fn bounds(Bounds { min, max }: Bounds) -> String {
-    let (min, max) = (money(min), money(max));
-    if min == max { min } else { format!("{min} to {max}") }
-}
-
-fn kind_of_prices(rehearsal: bool) -> &'static str {
-    if rehearsal { "sample prices" } else { "list prices" }
-}
-
-/// Without a capital or a full stop. None without prices.
-fn total(cost: &Cost, rehearsal: bool) -> Option<String> {
-    let least = if cost.missing().next().is_some() { "at least " } else { "" };
-    let (hourly, monthly) = (bounds(cost.hourly?), bounds(cost.monthly?));
-    let (currency, prices) = (one_line(cost.currency.as_ref()?), kind_of_prices(rehearsal));
-    Some(format!("{least}{hourly} {currency} an hour, or {monthly} a month, at {prices}"))
-}
-
 pub fn headline(PlanCost { after, before }: &PlanCost, rehearsal: bool) -> String {
-    let Some(total) = total(after, rehearsal) else {
+    let Some(total) = after.total(rehearsal) else {
         return "Cost: not known, since no prices were read.".to_owned();
     };
     let signed =
@@ -36,7 +19,7 @@ pub fn headline(PlanCost { after, before }: &PlanCost, rehearsal: bool) -> Strin
         (Some(before), after) if Some(before) == after => " That is no change.".to_owned(),
         (Some(before), Some(after)) if before.max > 0.0 => format!(
             " Now it is {} an hour: {} at the minimum, {} at the maximum.",
-            bounds(before),
+            before,
             signed(after.min - before.min),
             signed(after.max - before.max)
         ),
@@ -58,7 +41,7 @@ pub fn row(line: &CostLine) -> [String; 3] {
     if let Some(fallback) = line.fallback {
         what += &format!(", or {} at {} after a fallback", fallback.capacity, money(fallback.each));
     }
-    [line.resource.to_string(), what, bounds(line.hourly)]
+    [line.resource.to_string(), what, line.hourly.to_string()]
 }
 
 /// What the sum does not tell.
@@ -83,7 +66,7 @@ pub fn of_plan(cost: &PlanCost, rehearsal: bool) -> Vec<String> {
 
 /// None if nothing bills.
 pub fn billing_now(cost: &Cost, rehearsal: bool) -> Option<String> {
-    let headline = match total(cost, rehearsal) {
+    let headline = match cost.total(rehearsal) {
         _ if cost.lines.is_empty() && cost.unpriced.is_empty() => return None,
         Some(total) if !cost.lines.is_empty() => format!("Billing now: {total}."),
         Some(_) => "Billing now: only what has no price by the hour.".to_owned(),

@@ -68,14 +68,7 @@ pub fn list(deployments: &[Summary]) -> String {
         let updated = to_the_minute(summary.updated_at);
         let drifted = if summary.has_drifted { ", drifted" } else { "" };
         let (phase, driver) = (format!("{}{drifted}", summary.phase), summary.driver.to_string());
-        let hourly = summary.cost.as_ref().map_or("unknown".to_owned(), |it| {
-            let more = if it.unpriced > 0 {
-                format!(" + {} unpriced", it.unpriced)
-            } else {
-                String::new()
-            };
-            format!("{} {}{more}", cost::bounds(it.hourly), it.currency)
-        });
+        let hourly = summary.cost.as_ref().map_or("unknown".to_owned(), ToString::to_string);
         [
             summary.key.to_string(),
             summary.location.clone(),

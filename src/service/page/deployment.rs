@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::layout;
+use super::billing::billing;
+use super::layout::{self, command};
 use super::timeline::timeline;
 use crate::clock::{Time, between, in_brief, to_the_minute};
 use crate::record::{Outputs, Phase, Record, ServiceOutput};
@@ -11,11 +12,16 @@ use crate::stages::Inputs;
 use crate::stages::parts::pools::own_pools;
 
 /// `flags` are what a command needs in order to find this record.
-pub fn card(record: &Record, flags: &str, now: Time) -> Markup {
+pub fn card(record: &Record, flags: &str, now: Time, is_rehearsal: bool) -> Markup {
     let took = in_brief(between(record.started_at, record.finished_at.unwrap_or(now)));
+    let key = record.key();
     html! {
-        article {
-            h2 { (layout::link(&record.key())) " " (layout::phase(record.phase)) }
+        article id=(key) data-key=(key) data-phase=(record.phase) {
+            h2 {
+                (layout::link(&key)) " "
+                @if record.phase == Phase::Failed && record.is_destroy() { span.pill.failed { "destroy failed" } }
+                @else { (layout::phase(record.phase)) }
+            }
             p.quiet {
                 (record.applied_spec().location) " · revision " (record.revision()) " · started " (to_the_minute(record.started_at))
                 @if record.phase.is_in_flight() { " · " (took) " so far" } @else { " · took " (took) }
@@ -31,16 +37,25 @@ pub fn card(record: &Record, flags: &str, now: Time) -> Markup {
                 }
             }
             @if record.phase == Phase::Failed {
-                p { "Nothing is rolled back, so what exists is billing. To carry on: " (command(&format!("keelway retry {}{flags}", record.key()))) }
+                p { "Nothing is rolled back, so what exists is billing. To carry on: " (command(&format!("keelway retry {key}{flags}"))) }
             }
             @if let Some(expiry) = record.expiry() { p.warning[expiry.announced] { (expiry) } }
             @for warning in &record.warnings { p.warning { (warning) } }
+            (drift(record, flags))
             (timeline(record, now))
-            @if let Some(receipt) = record.destroy_receipt().filter(|receipt| !receipt.still_billing.is_empty()) {
-                h3 { "Still billing" }
-                dl { @for charge in &receipt.still_billing { dt { (charge.resource) } dd { (charge.what) } } }
+            (billing(record, flags, is_rehearsal))
+            @if !record.is_destroy() { (pools(record)) (outputs(record, flags)) }
+        }
+    }
+}
+
+fn drift(record: &Record, flags: &str) -> Markup {
+    html! {
+        @if let Some(check) = record.drift.as_ref().filter(|check| !check.found.is_empty()) {
+            div.warning {
+                p { "Drift at " (to_the_minute(check.checked_at)) ": " (command(&format!("keelway drift {}{flags}", record.key()))) }
+                ul { @for (id, state) in &check.found { li { (id) " is " (state) } } }
             }
-            @if !record.is_destroy() { (pools(record)) (outputs(&record.outputs)) }
         }
     }
 }
@@ -71,12 +86,22 @@ fn pools(record: &Record) -> Markup {
     }
 }
 
-fn outputs(outputs: &Outputs) -> Markup {
+/// Its commands are Keelway's own, since gcloud and kubectl know nothing of a rehearsal.
+fn outputs(record: &Record, flags: &str) -> Markup {
+    let (outputs, key) = (&record.outputs, record.key());
+    let service = |site: &str, output: &ServiceOutput| match &output.url {
+        Some(url) => outside(url),
+        None => command(&format!("keelway open {key} {site}{flags}")),
+    };
     let workspace = outputs.workspace.as_ref().map(|workspace| workspace.namespace.as_str());
-    let rays = outputs.ray.iter().map(|ray| (format!("Ray: {}", ray.name), ray));
+    let rays = outputs
+        .ray
+        .iter()
+        .map(|ray| (format!("Ray: {}", ray.name), format!("ray/{}", ray.name), ray));
     let others = [("TensorBoard", &outputs.tensorboard), ("Grafana", &outputs.grafana)];
-    let others =
-        others.into_iter().filter_map(|(name, service)| Some((name.to_owned(), service.as_ref()?)));
+    let others = others.into_iter().filter_map(|(name, service)| {
+        Some((name.to_owned(), name.to_lowercase(), service.as_ref()?))
+    });
     let queues: Vec<String> =
         outputs.queue.iter().chain(&outputs.topology_queue).cloned().collect();
     let lists = [
@@ -89,29 +114,17 @@ fn outputs(outputs: &Outputs) -> Markup {
     html! {
         @if *outputs != Outputs::default() { h3 { "Outputs" } }
         dl {
-            @if let Some(it) = &outputs.cluster { dt { "Credentials" } dd { (command(&it.get_credentials)) } }
+            @if outputs.cluster.is_some() { dt { "Credentials" } dd { (command(&format!("keelway kubeconfig {key}{flags}"))) } }
             @if let Some(it) = &outputs.network { dt { "Network" } dd { (it.name) ", subnet " (it.subnet) } }
             @if let Some(name) = workspace { dt { "Namespace" } dd { (name) } }
             @for team in &outputs.teams { dt { "Team: " (team.name) } dd { (team) } }
-            @for (name, output) in rays.chain(others) { dt { (name) } dd { (service(output, workspace)) } }
+            @for (name, site, output) in rays.chain(others) { dt { (name) } dd { (service(&site, output)) } }
             @if let Some(url) = &outputs.gpu_dashboard { dt { "GPU dashboard" } dd { (outside(url)) } }
             @for (name, items) in lists.iter().filter(|(_, items)| !items.is_empty()) { dt { (name) } dd { (items.join(", ")) } }
         }
     }
 }
 
-fn service(output: &ServiceOutput, workspace: Option<&str>) -> Markup {
-    match &output.url {
-        Some(url) => outside(url),
-        None => command(&output.port_forward(workspace.unwrap_or_default()).1),
-    }
-}
-
 fn outside(url: &str) -> Markup {
     html! { @if url.starts_with("https://") { a href=(url) { (url) } } @else { (url) } }
-}
-
-/// It wraps between words, and not at a flag's hyphen.
-fn command(line: &str) -> Markup {
-    html! { code { @for word in line.split(' ') { span { (word) } " " } } }
 }

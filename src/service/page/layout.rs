@@ -8,6 +8,8 @@ use crate::store::StoreError;
 
 pub const STYLE: &str = include_str!("page.css");
 pub const SCRIPT: &str = include_str!("page.js");
+const PHASES: [Phase; 5] =
+    [Phase::Deploying, Phase::Ready, Phase::Failed, Phase::Destroying, Phase::Destroyed];
 
 pub fn page(title: &str, is_rehearsal: bool, now: Time, content: &Markup) -> Markup {
     html! {
@@ -27,7 +29,18 @@ pub fn page(title: &str, is_rehearsal: bool, now: Time, content: &Markup) -> Mar
                     @if is_rehearsal { span.pill { "rehearsal" } }
                     span #as-of .quiet { "as of " (now.format("%H:%M:%S UTC")) }
                 }
-                p #stale .problem role="status" hidden { "This page has stopped updating. It keeps trying; if you were signed out, reload it." }
+                p #stale .problem role="status" hidden { "This page has stopped updating, and shows what it last read. It keeps trying; if you were signed out, reload it." }
+                div #filter role="search" hidden {
+                    label { "Name or project " input #text type="search"; }
+                    label {
+                        "State "
+                        select #phase {
+                            option value="" { "any" }
+                            @for phase in PHASES { option { (phase) } }
+                        }
+                    }
+                    span #no-match .quiet role="status" hidden { "No deployment matches." }
+                }
                 main { (content) }
                 script { (PreEscaped(SCRIPT)) }
             }
@@ -37,6 +50,15 @@ pub fn page(title: &str, is_rehearsal: bool, now: Time, content: &Markup) -> Mar
 
 pub fn alert(text: &str) -> Markup {
     html! { p.problem.lines { (text) } }
+}
+
+pub fn missing(what: &str) -> Markup {
+    html! { section { p { "There is no " (what) "." } p { a href="/" { "See all deployments" } } } }
+}
+
+/// It wraps between words, and not at a flag's hyphen.
+pub fn command(line: &str) -> Markup {
+    html! { code { @for word in line.split(' ') { span { (word) } " " } } }
 }
 
 pub fn link(key: &Key) -> Markup {
@@ -52,16 +74,19 @@ pub fn overview(
     cards: &[Markup],
     unreadable: &[StoreError],
     rejections: &[Rejection],
+    flags: &str,
 ) -> Markup {
     html! {
         @for error in unreadable { (alert(&error.to_string())) }
-        section {
+        section #deployments {
             h2 { "Deployments" }
-            @if all.is_empty() { p.quiet { "None yet. Start one with " code { "keelway deploy" } "." } }
+            @if all.is_empty() { p.quiet { "None yet. Write a spec with " (command("keelway init")) "and then run " (command(&format!("keelway deploy keelway.yaml{flags}"))) } }
             ul.rows {
                 @for summary in all {
-                    li {
+                    li id={ "row/" (summary.key) } data-key=(summary.key) data-phase=(summary.phase) {
                         (link(&summary.key)) (phase(summary.phase))
+                        @if summary.has_drifted { span.pill { "drifted" } }
+                        @if let Some(cost) = summary.cost.as_ref().filter(|cost| cost.hourly.max > 0.0) { span { (cost) " an hour" } }
                         span.quiet {
                             (summary.location) " · updated " (to_the_minute(summary.updated_at))
                             @if let Some(time) = summary.expires_at { " · expires " (to_the_minute(time)) }

@@ -1,10 +1,10 @@
 //! The status page. It only reads records, and loads nothing from anywhere else.
 
+mod billing;
 mod deployment;
 mod layout;
 mod timeline;
 
-use std::cmp::Reverse;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use axum::extract::{Path, State};
@@ -19,7 +19,7 @@ use maud::Markup;
 use super::access::Projects;
 use crate::clock::Clock;
 use crate::ids::sha256;
-use crate::record::{Key, Phase};
+use crate::record::{Key, Record};
 use crate::store::{Records, StoreError};
 
 /// Each costs a read at every refresh. The others are a click away.
@@ -47,6 +47,10 @@ impl Source {
         let records = self.records.read().unwrap_or_else(PoisonError::into_inner).clone();
         let (place, reason) = ("the store".to_owned(), "it is being opened".to_owned());
         records.ok_or(StoreError::Unavailable { place, reason })
+    }
+
+    fn card(&self, record: &Record, flags: &str) -> Markup {
+        deployment::card(record, flags, self.clock.now(), self.is_rehearsal)
     }
 
     fn reply(&self, title: &str, content: Result<(StatusCode, Markup), StoreError>) -> Response {
@@ -79,7 +83,13 @@ pub fn router<S>(source: Arc<Source>) -> Router<S> {
     Router::new()
         .route("/", get(all))
         .route("/deployments/{project}/{name}", get(one))
+        .fallback(nowhere)
         .with_state(source)
+}
+
+/// It shows no record, so it needs no guard.
+async fn nowhere(State(source): State<Arc<Source>>) -> Response {
+    source.reply("Not found", Ok((StatusCode::NOT_FOUND, layout::missing("page at this address"))))
 }
 
 async fn all(
@@ -95,28 +105,22 @@ async fn all(
         rejections.retain(|rejection| allowed.has_all(&rejection.projects));
         // Their names would tell of other projects.
         unreadable.retain(|_| matches!(allowed, Projects::Any));
-        deployments.sort_by_key(|summary| match summary.phase {
-            Phase::Deploying | Phase::Destroying => (0, None),
-            Phase::Failed => (1, Some(Reverse(summary.updated_at))),
-            Phase::Ready => (2, Some(Reverse(summary.updated_at))),
-            Phase::Destroyed => (3, Some(Reverse(summary.updated_at))),
-        });
-        let foremost = deployments
-            .iter()
-            .filter(|summary| summary.phase != Phase::Destroyed)
-            .take(SHOWN_IN_FULL);
+        // By name, so that nothing moves when a state changes.
+        deployments.sort_by(|one, other| one.key.cmp(&other.key));
+        let foremost = deployments.iter().take(SHOWN_IN_FULL);
         let mut cards = Vec::new();
         for read in
             join_all(foremost.map(|summary| records.get(&summary.key)).collect::<Vec<_>>()).await
         {
             match read {
-                Ok(record) => cards.extend(
-                    record.map(|record| deployment::card(&record, &flags, source.clock.now())),
-                ),
+                Ok(record) => cards.extend(record.map(|record| source.card(&record, &flags))),
                 Err(error) => unreadable.push(error),
             }
         }
-        Ok((StatusCode::OK, layout::overview(&deployments, &cards, &unreadable, &rejections)))
+        Ok((
+            StatusCode::OK,
+            layout::overview(&deployments, &cards, &unreadable, &rejections, &flags),
+        ))
     };
     source.reply("Deployments", content.await)
 }
@@ -135,10 +139,8 @@ async fn one(
         }
         let (records, flags) = source.records()?;
         Ok(match records.get(&key).await? {
-            Some(record) => (StatusCode::OK, deployment::card(&record, &flags, source.clock.now())),
-            None => {
-                (StatusCode::NOT_FOUND, layout::alert(&format!("There is no deployment {key}.")))
-            }
+            Some(record) => (StatusCode::OK, source.card(&record, &flags)),
+            None => (StatusCode::NOT_FOUND, layout::missing(&format!("deployment {key}"))),
         })
     };
     source.reply(&key.to_string(), content.await)
