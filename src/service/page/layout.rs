@@ -86,7 +86,7 @@ pub fn overview(
                     li id={ "row/" (summary.key) } data-key=(summary.key) data-phase=(summary.phase) {
                         (link(&summary.key)) (phase(summary.phase))
                         @if summary.has_drifted { span.pill { "drifted" } }
-                        @if let Some(cost) = summary.cost.as_ref().filter(|cost| cost.hourly.max > 0.0) { span { (cost) " an hour" } }
+                        @if let Some(cost) = summary.cost.as_ref().filter(|cost| cost.hourly.max > 0.0) { span { "each hour " (cost) } }
                         span.quiet {
                             (summary.location) " · updated " (to_the_minute(summary.updated_at))
                             @if let Some(time) = summary.expires_at { " · expires " (to_the_minute(time)) }
