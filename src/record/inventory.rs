@@ -174,6 +174,13 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Whether a call is open that may be its deletion.
+    pub fn may_be_going(&self) -> bool {
+        let may_delete =
+            |call| !matches!(call, &UnconfirmedCall::Unanswered { deletes: false, .. });
+        self.operation.is_some() || self.unconfirmed.as_ref().is_some_and(may_delete)
+    }
+
     /// The same in every deployment that refers to this resource.
     pub fn fingerprint(&self, id: &ResourceId) -> String {
         json_digest(&match &self.meta.known_as {

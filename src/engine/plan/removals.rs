@@ -78,7 +78,9 @@ impl Removals {
 
 fn going(record: &Record, graph: &Graph) -> BTreeSet<ResourceId> {
     let is_going = |(id, entry): &(&ResourceId, &Entry)| {
-        let dropped = !graph.contains(id) && (entry.class != Class::Kept || deletes_data(record));
+        // A request that was overtaken may have begun to delete kept data, so that is read again.
+        let stays = entry.class == Class::Kept && !entry.may_be_going() && !deletes_data(record);
+        let dropped = !graph.contains(id) && !stays;
         dropped || record.replacing.contains(id)
     };
     // Such as the scratch disk of a cluster whose destroy failed, and which is desired again.

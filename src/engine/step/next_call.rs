@@ -92,7 +92,9 @@ fn follow(draft: &mut Draft, item: Item, seen: &Observed) -> Option<PendingCall>
     let may_be_deleted =
         matches!(draft.unconfirmed(id), Some(UnconfirmedCall::Unanswered { deletes: true, .. }));
     match decision {
-        Decision::Write(Write::Create) if may_be_deleted => retry::wait(draft, id, UNCONFIRMED),
+        Decision::Write(Write::Create) | Decision::Keep if may_be_deleted => {
+            retry::wait(draft, id, UNCONFIRMED)
+        }
         Decision::Write(write) => return propose(draft, item, class, write),
         Decision::Recreate(reason, _) if draft.progress(id).created => {
             let fault = Fault::of_condition(&reason);

@@ -11,6 +11,9 @@ use crate::resources::{Observed, ObservedState};
 pub fn keep(draft: &mut Draft, id: &ResourceId, state: &ObservedState) {
     draft.change_entry(id, |entry| {
         (entry.class, entry.was_ready) = (Class::Kept, true);
+        if entry.may_be_going() {
+            (entry.operation, entry.unconfirmed) = (None, None);
+        }
         (entry.cloud_id, entry.outputs) = (state.cloud_id.clone(), state.outputs.clone());
     });
     draft.finish(id);

@@ -38,6 +38,7 @@ pub struct BucketConfig {
     pub location: String,
     pub labels: Labels,
     pub key: Option<KeyName>,
+    #[serde(default)]
     pub is_hierarchical: bool,
     /// None for one that was adopted, which stays as open as it was found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
