@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::record::{CapacityChoice, Consent, Key, Locator, RequestBody, ResourceId, Source, Uid};
+use crate::record::{
+    CapacityChoice, Choices, Consent, Key, Locator, Machine, RequestBody, ResourceId, Source, Uid,
+};
 use crate::resources::{Desired, Owner};
 use crate::spec::{Capacity, Spec};
 use crate::stages::{Inputs, graph};
@@ -147,9 +149,16 @@ pub fn stranger() -> Owner {
 
 pub fn catalogue() -> &'static BTreeMap<ResourceId, Desired> {
     static ALL: LazyLock<BTreeMap<ResourceId, Desired>> = LazyLock::new(|| {
-        let (choices, inventory) = (&Default::default(), &Default::default());
-        let variants = <Variant as strum::IntoEnumIterator>::iter().rev();
-        let desired = variants.flat_map(|it| {
+        // The real preflight looks up the machines and finds Kueue to be Keelway's own, which brings more objects.
+        let own_kueue = Variant::Whole.spec().kueue.as_ref().map(|kueue| kueue.version.to_string());
+        let pools = Variant::Whole.spec().node_pools.iter();
+        let machine = Machine { cpus: 8, memory_mib: 32_768 };
+        let machines = pools.map(|pool| (pool.machine_type.clone(), machine)).collect();
+        let all = [Choices { own_kueue, machines, ..Choices::default() }, Choices::default()];
+        let (variants, inventory) =
+            (<Variant as strum::IntoEnumIterator>::iter().rev(), &Default::default());
+        let cases = all.iter().flat_map(|choices| variants.clone().map(move |it| (choices, it)));
+        let desired = cases.flat_map(|(choices, it)| {
             let inputs = Inputs::unrecorded(it.spec(), choices, inventory);
             Vec::from_iter(
                 graph(&Inputs { owner: stranger(), ..inputs })
