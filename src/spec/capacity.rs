@@ -112,7 +112,7 @@ impl fmt::Display for Capacity {
     }
 }
 
-/// Not derived, because the reader needs one form for the words and one for the mapping.
+// Not derived, because the reader needs one form for the words and one for the mapping.
 impl JsonSchema for Capacity {
     fn schema_name() -> Cow<'static, str> {
         "Capacity".into()
@@ -120,6 +120,19 @@ impl JsonSchema for Capacity {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         json_schema!({
+            "description": "\
+                How a pool's nodes are obtained: `on-demand`, `spot`, `flex-start`, `queued` or \
+                `{reservation: NAME}`. A reservation fixes the pool's zone. For a shared one, \
+                add its owner as `project`.\n\n\
+                With `flex-start`, each node waits until Google has it. With `queued`, all \
+                nodes of a job start together, through Kueue. Both autoscale from zero and can \
+                only come last in the list. As a fallback, they scale from zero to the pool's \
+                size. `queued` takes no `placement` and no Ray workers, and `flex-start` takes \
+                `placement` only on A3 Ultra and A4.\n\n\
+                Google sells A4X only through a reservation, A4 and A3 Ultra also as Spot or \
+                flex-start, and `a3-highgpu-1g`, `-2g` and `-4g` only as Spot or flex-start. \
+                Another choice gets only a warning, since `on-demand` also draws on \
+                reservations that are open to any matching machine.",
             "examples": ["on-demand"],
             "anyOf": [
                 {"type": "string", "enum": ["on-demand", "spot", "flex-start", "queued"]},
@@ -128,10 +141,26 @@ impl JsonSchema for Capacity {
                     "required": ["reservation"],
                     "additionalProperties": false,
                     "properties": {
-                        "reservation": {"type": "string", "examples": ["h100-block"]},
+                        "reservation": {
+                            "type": "string",
+                            "description": "\
+                                The reservation's name, or its path as gcloud takes it: \
+                                `[projects/OWNER/reservations/]NAME[/reservationBlocks/BLOCK\
+                                [/reservationSubBlocks/SUB_BLOCK]]`.",
+                            "examples": ["h100-block"],
+                        },
                         "project": generator.subschema_for::<ProjectId>(),
-                        "block": {"type": "string", "description": "Use only this block of the reservation."},
-                        "subBlock": {"type": "string", "description": "Use only this sub-block of the block."},
+                        "block": {
+                            "type": "string",
+                            "description": "\
+                                Use only this block of the reservation. Keelway checks that it \
+                                exists and, except for TPUs, that it has the machines free. \
+                                Changing it replaces the pool.",
+                        },
+                        "subBlock": {
+                            "type": "string",
+                            "description": "Use only this sub-block of `block`.",
+                        },
                     },
                 },
             ],

@@ -11,45 +11,63 @@ use super::conform::conform;
 use super::findings::Findings;
 use super::{MAX_NODES, Name, Problem, Quantity, Span, schema, text, tree};
 
-/// A job for `keelway run`. Each flag of that command goes before its field here.
+/// A job for `keelway run`. A flag of that command overrides the matching field.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct JobFile {
-    /// Default: the script's name, and four random characters.
+    /// The job's name, of up to 40 characters. It replaces an ended job of that name. By default,
+    /// the script's name and four random characters.
     pub name: Option<Name>,
-    /// Default: the workspace if you may work there, or else your only team.
+    /// The team to run as. By default, the workspace if you may work there, or else your only team.
     pub team: Option<Name>,
-    /// Default: the only one that fits. On Autopilot, a model of GPU such as nvidia-l4.
+    /// The node pool to run on. By default, the only accelerator pool that fits. On Autopilot, give
+    /// a GPU model such as `nvidia-l4`, or leave it out for CPUs.
     pub pool: Option<String>,
-    /// How many pods. Default: 1, or the hosts of a TPU slice.
+    /// How many pods to run. Pods that take only part of a node may share one. By default 1, or the
+    /// hosts of a TPU slice.
     #[schemars(range(min = 1, max = MAX_NODES))]
     pub nodes: Option<u32>,
-    /// For each pod. Default: all of a node's. With 0, it runs on a CPU pool.
+    /// The GPUs of each pod. By default, all of a node's. With 0, the job runs on a CPU pool.
     pub gpus: Option<u32>,
-    /// How many TPU slices. Default: 1.
+    /// How many whole TPU slices to run on. Equal slices count as one pool. By default, 1.
     #[schemars(range(min = 1, max = MAX_NODES))]
     pub slices: Option<u32>,
-    /// Cores for each pod. Default: its accelerators' part of the node, or else 1.
+    /// The cores of each pod. By default, nine tenths of its accelerators' share of the node, or
+    /// else `1`. On Autopilot, GKE's default.
     pub cpu: Option<Quantity>,
-    /// For each pod. Default: its accelerators' part of the node, or else 4Gi.
+    /// The memory of each pod, as both request and limit. By default, nine tenths of its
+    /// accelerators' share of the node, or else `4Gi`. On Autopilot, GKE's default.
     pub memory: Option<Quantity>,
-    /// Default: NVIDIA's PyTorch image on GPUs, or else Python's.
+    /// The container image. It needs `sh`, and `bash` on A3 Mega and later. By default,
+    /// `nvcr.io/nvidia/pytorch:25.01-py3` on GPUs, or else `python:3.12`.
     pub image: Option<String>,
-    /// The program and its arguments. No shell reads them.
+    /// The program and its arguments, which replace the image's entry point. No shell reads them. A
+    /// job needs a command, here or after `--`.
     #[serde(default)]
     pub command: Vec<Verbatim>,
+    /// Environment variables, which override Keelway's and Google's. No name may start with
+    /// `KEELWAY_`. Together with `command`, the values have at most 256 KiB.
     #[serde(default)]
     pub env: BTreeMap<String, Verbatim>,
-    /// Variables from Kubernetes Secrets in the team's namespace, each as SECRET:ENTRY.
+    /// Environment variables from Kubernetes Secrets in the job's namespace, each as
+    /// `SECRET:ENTRY`. No value is printed.
     #[serde(default)]
     pub secrets: BTreeMap<String, String>,
-    /// A folder to ship and start in, from where this file is.
+    /// A folder, relative to this file, that each pod gets a copy of at `/workdir` and starts in.
+    /// It is packed without `.git` and what a `.gitignore` matches, up to 100 MiB and 50,000 files.
+    /// Links stay links, and the image needs `tar`. It is uploaded to the first writable bucket
+    /// that Keelway made for the team and that no other team may use, and stays under
+    /// `.keelway/workdirs/` until you delete it.
     pub workdir: Option<String>,
+    /// The job's priority in its queue. By default, between `low` and `high`. With teams, a job
+    /// evicts its own team's jobs of lower priority.
     pub priority: Option<Priority>,
-    /// How often an error in the command may restart the job. Default: 0.
+    /// How often an error in the command may restart the job, up to 1,000. Preemptions and lost
+    /// nodes do not count. By default, 0.
     #[schemars(range(max = 1000))]
     pub max_restarts: Option<u32>,
-    /// How long it may hold its quota, over all its starts.
+    /// How long the job may be admitted, over all its starts. On a `queued` pool the time starts
+    /// once the nodes have come, and is at most 7 days. By default, there is no limit.
     pub timeout: Option<Span>,
 }
 

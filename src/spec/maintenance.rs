@@ -12,12 +12,14 @@ use crate::clock::Time;
 /// The shortest window that GKE can use.
 pub const LEAST_WINDOW: Duration = Duration::from_hours(4);
 
+/// Both settings change in place.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Maintenance {
-    /// Default: any time.
+    /// When GKE may upgrade. By default, at any time.
     pub window: Option<Window>,
+    /// Up to 20 periods in which GKE holds back upgrades.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub exclusions: Vec<Exclusion>,
@@ -27,13 +29,13 @@ pub struct Maintenance {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Window {
-    /// The days on which it starts, in UTC. Default: all.
+    /// The days on which the window starts, in UTC. By default, every day.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub days: Vec<Weekday>,
-    /// HH:MM in UTC.
+    /// When the window starts, as `HH:MM` in UTC.
     #[schemars(example = &"02:00")]
     pub start: String,
-    /// From 4h, the default, to 24h.
+    /// How long the window lasts, from `4h` to `24h`. By default, `4h`.
     pub duration: Option<Span>,
 }
 
@@ -70,15 +72,20 @@ pub enum Weekday {
     Sun,
 }
 
-/// Days on which GKE starts no automatic upgrade.
+/// Days on which GKE holds back automatic upgrades. A scope other than `no-upgrades` needs a
+/// release channel, and lasts at most until the version's support ends. `keelway status` shows when
+/// each exclusion and that support end, as of the last deploy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Exclusion {
+    /// On the cluster, the exclusion is called `keelway-NAME`. Exclusions with other names are left
+    /// there.
     pub name: Name,
-    /// Its first day, in UTC.
+    /// The first day that is covered, in UTC.
     pub from: Day,
-    /// Its last day, in UTC.
+    /// The last day that is covered, in UTC.
     pub until: Day,
+    /// Which upgrades are held back.
     #[serde(default)]
     pub scope: ExclusionScope,
 }
@@ -98,11 +105,12 @@ impl Exclusion {
 #[strum(serialize_all = "kebab-case")]
 #[allow(clippy::enum_variant_names)]
 pub enum ExclusionScope {
-    /// None at all, for up to 90 days.
+    /// Nothing is upgraded. GKE allows three of these, of up to 90 days each, and they must leave
+    /// it 48 hours for maintenance in any 92 days.
     #[default]
     NoUpgrades,
     /// Patches still reach the control plane and the nodes.
     NoMinorUpgrades,
-    /// Patches still reach the control plane, and no node is touched.
+    /// Patches still reach the control plane, but not the nodes.
     NoMinorOrNodeUpgrades,
 }

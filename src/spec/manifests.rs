@@ -99,12 +99,44 @@ impl JsonSchema for Manifest {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({
+            "description": "\
+                A whole Kubernetes object, which states its own namespace. It is applied in the \
+                last stage of a deploy, checked for drift, and deleted when it leaves the spec. \
+                An object that already exists and is not one of this deployment's manifests is \
+                refused, and so is one of Keelway's own.\n\n\
+                Deleting or replacing a Namespace, PersistentVolume, PersistentVolumeClaim, \
+                CustomResourceDefinition, StatefulSet, Pod, Job or JobSet needs \
+                `--allow-delete` or `--allow-replace`. On an existing cluster, those that hold \
+                data are kept until `keelway destroy --delete-data`. A job runs once, so \
+                `ttlSecondsAfterFinished` is refused. If it is queued, Kueue decides its \
+                `suspend`.\n\n\
+                A Secret's values stay out of plans, logs and the status page, but whoever may \
+                read the deployment's state can read them, and `keelway get` prints them.\n\n\
+                The Keelway service, unlike the command line, applies only these kinds, and \
+                only in the workspace or a team's namespace: ConfigMap, Secret, Service, \
+                ServiceAccount, PersistentVolumeClaim, Deployment, Job, JobSet, NetworkPolicy \
+                and PodMonitoring.",
             "type": "object",
             "required": ["apiVersion", "kind", "metadata"],
             "properties": {
-                "apiVersion": {"type": "string", "examples": ["v1"]},
-                "kind": {"type": "string", "examples": ["ConfigMap"]},
-                "metadata": {"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}},
+                "apiVersion": {
+                    "type": "string",
+                    "description": "The object's API version.",
+                    "examples": ["v1"],
+                },
+                "kind": {
+                    "type": "string",
+                    "description": "The object's kind.",
+                    "examples": ["ConfigMap"],
+                },
+                "metadata": {
+                    "type": "object",
+                    "description": "\
+                        The object's metadata. Label and annotation keys that start with \
+                        `keelway-` are reserved.",
+                    "required": ["name"],
+                    "properties": {"name": {"type": "string", "description": "The object's name."}},
+                },
             },
             FREE_FORM: true,
         })

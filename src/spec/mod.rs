@@ -77,68 +77,104 @@ pub enum ApiVersion {
 }
 
 /// A machine-learning platform on GKE.
+///
+/// Service accounts, placement policies and addresses that the spec does not name are called
+/// `DEPLOYMENT-PURPOSE`, shortened to fit. If this or another deployment already uses such a name,
+/// the newer resource's name ends in eight hex digits. A resource keeps its name until it is
+/// deleted.
+///
+/// A Kubernetes name has up to 63 lower-case letters, digits and hyphens, with no hyphen at either
+/// end. An address range is in CIDR form and starts at its first address.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Spec {
+    /// The version of the spec's format.
     #[serde(default)]
     pub api_version: ApiVersion,
     /// The deployment's name, unique in its project.
     pub name: Name,
+    /// The Google Cloud project to deploy in.
     pub project: ProjectId,
-    /// A region or a zone.
+    /// A region for a regional cluster, or a zone for a zonal one.
     pub location: Location,
-    /// Google Cloud labels for the cluster, its pools, buckets, volumes and registries.
+    /// Up to 50 Google Cloud labels for the cluster, pools, buckets, volumes and registries. Keys
+    /// and values have up to 63 lower-case letters, digits, `-` and `_`. A key starts with a
+    /// letter, and not with `keelway-` or `goog-`.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[schemars(extend("maxProperties" = 50))]
     pub labels: Labels,
-    /// Where the command line keeps the record, as `gs://BUCKET`. Default: a bucket in the project.
+    /// Where the command line keeps the deployment's state, as `gs://BUCKET` or
+    /// `gs://BUCKET/prefix`. By default, the bucket `keelway-records-PROJECT`.
     pub state: Option<String>,
-    /// APIs to enable beside those that the spec needs, such as aiplatform.googleapis.com.
+    /// Up to 20 APIs to enable beside those that the spec needs, such as
+    /// `aiplatform.googleapis.com`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub apis: Vec<String>,
+    /// The cluster's VPC and subnet.
     #[serde(default)]
     pub network: Network,
+    /// The GKE cluster.
     #[serde(default)]
     pub cluster: Cluster,
+    /// Up to 100 node pools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub node_pools: Vec<NodePool>,
-    /// The namespace and identity that workloads run under. Made whenever something needs it.
+    /// The namespace and identity of workloads that belong to no team.
     pub workspace: Option<Workspace>,
+    /// Buckets, volumes and image registries.
     #[serde(default)]
     pub storage: Storage,
-    /// Present means installed.
+    /// `kueue: {}` installs Kueue, which queues jobs.
     pub kueue: Option<Kueue>,
+    /// Up to 100 Ray clusters.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
     pub ray: Vec<Ray>,
-    /// Present means installed.
+    /// `tensorboard: {}` installs TensorBoard.
     pub tensorboard: Option<Tensorboard>,
+    /// Grafana and dashboards.
     #[serde(default)]
     pub monitoring: Monitoring,
+    /// Up to 50 teams that share the cluster. They need `kueue`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50))]
     pub teams: Vec<Team>,
+    /// Your own encryption key. By default, Google's keys are used.
     pub encryption: Option<Encryption>,
-    /// A registry that has a copy of each image that Keelway installs, under that image's whole name.
+    /// A registry and path from which each image that Keelway installs or adds to a job is pulled,
+    /// as `MIRROR/HOST/PATH`. An image that you name yourself is left as it is.
+    /// `keelway images FILE` lists what to copy there. If any team has members, it cannot be one of
+    /// `storage.registries`, since they can push there.
     pub image_mirror: Option<Mirror>,
-    /// Any other Kubernetes objects, applied, compared and removed like Keelway's own.
+    /// Up to 200 other Kubernetes objects to apply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub manifests: Vec<Manifest>,
+    /// A limit on what the deployment may cost.
     pub budget: Option<Budget>,
+    /// When to destroy the deployment automatically. By default, never.
     pub expiry: Option<Expiry>,
-    /// While true, destroy is refused and nothing expires.
+    /// While true, the deployment does not expire, and a destroy or an edit that would delete or
+    /// replace the cluster is refused. Turn it off in a deploy of its own first.
     #[serde(default)]
     pub deletion_protection: bool,
 }
 
+/// A Cloud KMS key encrypts the cluster's secrets, boot disks, buckets, volumes and registries. It
+/// does not cover anything `existing`, local SSDs or the teams' copies of their logs, and
+/// `keelway validate` names those. Disks that users claim follow their storage class. New volumes
+/// of Filestore's basic tiers take no key, and are refused.
+///
+/// Keelway gives each service agent `roles/cloudkms.cryptoKeyEncrypterDecrypter` on the key, so
+/// whoever deploys needs `cloudkms.cryptoKeys.get`, `getIamPolicy` and `setIamPolicy` on it. A
+/// destroy leaves these grants, since kept data would be unreadable without them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Encryption {
-    /// An existing Cloud KMS key in the cluster's region, for secrets, boot disks, buckets, volumes and registries.
+    /// An existing key in the cluster's region.
     pub key: KeyName,
 }
 

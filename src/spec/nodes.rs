@@ -6,16 +6,23 @@ use serde::{Deserialize, Serialize};
 use super::MAX_NODES;
 use crate::catalog::{SliceRule, Tpus, hardware};
 
+/// State this to attach GPUs to an N1 machine, to choose the driver, or for a GPU or TPU machine
+/// type that Keelway does not know. It must agree with a known machine type. Other CPU families
+/// take none.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Accelerator {
-    /// Such as nvidia-tesla-t4.
+    /// The model, such as `nvidia-tesla-t4` or `tpu-v6e-slice`. N1 cannot take a GPU that comes
+    /// only with its own machine type.
     #[serde(rename = "type")]
     #[schemars(example = &"nvidia-tesla-t4")]
     pub model: String,
-    /// On each node.
+    /// How many each node has, from 1 to 16. N1 takes 1, 2 or 4 (or 8 V100s), and the count limits
+    /// its vCPUs.
     #[schemars(range(min = 1, max = 16))]
     pub count: u32,
+    /// Which GPU driver GKE installs. A pool with GPU networks needs `latest`, which it gets by
+    /// itself only if `accelerator` is left out.
     #[serde(default)]
     pub driver: Driver,
 }
@@ -41,14 +48,15 @@ pub enum Driver {
     Latest,
 }
 
-/// The boot disk. What is left out is GKE's default for the machine type.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Disk {
+    /// The size in GB, from 12 to 65,535, and at least 15 from GKE 1.36.3. By default, GKE's 100.
     #[schemars(range(min = 12))]
     pub size_gb: Option<u16>,
-    /// Such as pd-balanced or hyperdisk-balanced.
+    /// A type that the machine can boot from, such as `pd-balanced`. N4, C4, G4, A3 Ultra, A4 and
+    /// TPU v6e are among those that take only `hyperdisk-balanced`. By default, the machine type's.
     #[serde(rename = "type")]
     pub kind: Option<String>,
 }
@@ -56,9 +64,12 @@ pub struct Disk {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Taint {
+    /// The taint's key.
     pub key: String,
+    /// The taint's value.
     #[serde(default)]
     pub value: String,
+    /// What happens to pods that do not tolerate it.
     #[serde(default)]
     pub effect: TaintEffect,
 }
@@ -87,9 +98,11 @@ pub enum TaintEffect {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct LocalSsds {
-    /// On each node.
+    /// How many each node has. The machine type must take that number: `n2-standard-16` takes 2, 4,
+    /// 8, 16 or 24, and E2 none.
     #[schemars(range(min = 1, max = 32))]
     pub count: u8,
+    /// How the nodes use them.
     #[serde(default)]
     pub mode: SsdMode,
 }
@@ -111,24 +124,26 @@ pub enum SsdMode {
     /// They back the pods' ephemeral storage.
     #[default]
     Ephemeral,
-    /// Raw NVMe devices.
+    /// They are raw NVMe devices.
     Block,
-    /// Formatted and mounted under /mnt/disks. Only older machine families have SCSI.
+    /// They are formatted and mounted under `/mnt/disks`. Only older machine families have SCSI.
     Scsi,
 }
 
-/// A Compute Engine placement policy, which keeps the nodes close together in one zone.
+/// A Compute Engine placement policy, which keeps the nodes close together in one zone. E2, N1, T2A
+/// and T2D take none, and a TPU slice is placed by its `topology`.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Placement {
-    /// False means no policy.
+    /// With `false`, the pool has no policy.
     pub compact: bool,
-    /// The policy. Default: the deployment's name and the pool's.
+    /// The policy's name. By default, it is made from the deployment's name and the pool's.
     pub name: Option<String>,
-    /// Use a policy that exists. Keelway never changes or deletes it.
+    /// Use the existing policy called `name`. Keelway never changes or deletes it.
     pub existing: bool,
-    /// The most switches between two nodes. Default: as close as Google can.
+    /// The most switches between two nodes, from 1 to 3. By default, the nodes are as close as
+    /// Google can place them.
     #[schemars(range(min = 1, max = 3))]
     pub max_distance: Option<u8>,
 }
@@ -139,15 +154,18 @@ impl Default for Placement {
     }
 }
 
-/// How many nodes GKE replaces at once when it upgrades a pool.
+/// One of the two numbers must be above 0. The defaults on a reservation need no spare machine.
+/// `flex-start` and `queued` pools ignore both.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Upgrade {
-    /// Extra nodes in each zone, made before the old ones go. Default: 0 on a reservation, else 1.
+    /// How many extra nodes an upgrade makes first, in each zone. By default 1, but 0 on a
+    /// reservation unless `maxUnavailable` is 0.
     #[schemars(range(max = MAX_NODES))]
     pub max_surge: Option<u32>,
-    /// Nodes in each zone that may be down meanwhile. Default: 1 on a reservation, else 0.
+    /// How many nodes may be down at once, in each zone. By default 0, but 1 on a reservation or if
+    /// `maxSurge` is 0.
     #[schemars(range(max = MAX_NODES))]
     pub max_unavailable: Option<u32>,
 }

@@ -9,45 +9,78 @@ use super::{
 };
 use crate::catalog::{self, Family, NodeTraits, Placing, Tpus};
 
+/// A GKE node pool.
+///
+/// `nodes`, `zones`, `labels`, `taints`, `tags`, `image`, `imageStreaming`, `gvnic`, `logging`,
+/// `autoRepair`, `autoUpgrade` and `upgrade` change in place. Any other change to the nodes, the
+/// zone of a `one-of` pool and the size of a multi-host TPU slice replace the pool, which needs
+/// `--allow-replace`. Removing `disk`, `gvnic`, `metadata`, `maxPodsPerNode`, `hostMaintenance`,
+/// `secureBoot`, ephemeral `localSsds`, or `upgrade` without a reservation leaves the nodes as they
+/// are.
+///
+/// A new Standard cluster needs an untainted CPU pool with at least one node, only on-demand
+/// capacity, and no `placement` or `hostMaintenance`. If the spec has none, Keelway adds a pool
+/// named `system` of one to three `e2-standard-4` nodes, and no pool of yours may have that name.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NodePool {
+    /// The pool's name, of up to 39 characters and unique among the pools.
     pub name: Name,
-    /// A Compute Engine machine type. GPU and TPU types imply their accelerators, disks and networks.
+    /// A Compute Engine machine type. The GPU and TPU types that Keelway knows imply their
+    /// accelerators, disks, networks and placement.
     #[schemars(example = &"n2-standard-8")]
     pub machine_type: String,
-    /// The shape of a TPU slice, such as 4x4. It implies the node count. Default: single nodes.
+    /// The shape of a TPU slice, such as `4x4`. With several hosts it implies `nodes`, which may
+    /// also be `{min: 0, max: HOSTS}`. By default, each node is a slice of its own.
     pub topology: Option<String>,
-    /// That many multi-host slices of this topology, in one zone. `nodes` is for each. Default: one.
+    /// How many slices of a multi-host `topology` to make, from 1 (the default) to 64. Each is a
+    /// GKE pool with `nodes` nodes, and all are in one zone: `NAME`, `NAME-1` and so on. Raising
+    /// the number leaves running slices alone. Lowering it removes idle ones first, and needs
+    /// `--allow-delete` for each. It needs a `name` of up to 36 characters, and no `queued`
+    /// capacity. A spec has at most 200 GKE pools.
     #[schemars(range(min = 1, max = 64))]
     pub slices: Option<u8>,
-    /// Totals over all zones. A plain number is a fixed size.
+    /// A fixed number, or `{min: 0, max: 4}` to autoscale. Both are totals over all zones, up to
+    /// 65,000. If it is left out, a `flex-start` or `queued` pool autoscales from zero.
     #[serde(default)]
     pub nodes: Nodes,
-    /// Default: chosen among the zones that offer the machine.
+    /// Zones in the cluster's region. By default, a zonal cluster's own zone, or else Keelway
+    /// chooses among those that offer the machine.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub zones: Vec<Zone>,
-    /// Default: one-of for a pool with accelerators, else spread.
+    /// How the nodes are divided among the zones. By default, `one-of` with accelerators or
+    /// placement, and otherwise `spread`.
     pub zone_policy: Option<ZonePolicy>,
-    /// How the nodes are bought. The entries are tried in order.
+    /// Up to 8 capacity types, which are tried in order until one has the machines.
     #[serde(default = "on_demand")]
     #[schemars(length(max = 8))]
     pub capacity: Vec<Capacity>,
-    /// How long each try may take. Default: until GKE gives up.
+    /// How long each attempt at a zone and capacity type may take. By default, until GKE gives up,
+    /// or at most 110 minutes.
     pub capacity_timeout: Option<Span>,
-    /// GPUs or TPUs on each node, for a machine type that does not imply them.
+    /// The GPUs or TPUs of each node. By default, those of the machine type.
     pub accelerator: Option<Accelerator>,
+    /// The nodes' boot disk.
     #[serde(default)]
     pub disk: Disk,
-    /// Default: the machine type's own, as ephemeral storage.
+    /// The nodes' local SSDs. By default, those of the machine type, as ephemeral storage.
     pub local_ssds: Option<LocalSsds>,
-    /// A VPC for each extra NIC, pod networks and the NCCL plugin. Default: on where the machine has such NICs.
+    /// Give the nodes' extra NICs their own networks, and install Google's NCCL plugin, which needs
+    /// `image: cos-containerd`. By default, on where the machine has such NICs. Pools share the
+    /// networks, but A4X cannot share them with A3 Ultra or A4, and only one deployment on a
+    /// cluster can have them. A new one that would overlap a range in use is refused. Pods select
+    /// them as `vpc1` and so on (A3 High and Mega), or as `gvnic-1`, `rdma-0` and so on, and in a
+    /// further zone `c` as `rdma-c-0` and so on.
     pub gpu_networks: Option<bool>,
-    /// Default: what the machine type and the capacity type call for.
+    /// A placement policy. By default, A3 and A4 pools with GPU networks get compact placement on
+    /// demand, and A3 Ultra and A4 also on Spot. A4X and multi-host TPU 7x get a workload policy. A
+    /// reservation brings its own policy, if it has one.
     pub placement: Option<Placement>,
-    /// Default: GKE's. Periodic maintenance needs Google's consent for the project.
+    /// How often Compute Engine maintains the hosts. Google must allow `periodic` for the project.
+    /// By default, GKE decides.
     pub host_maintenance: Option<HostMaintenance>,
+    /// The nodes' operating system.
     #[serde(default)]
     pub image: NodeImage,
     /// Start containers before their images are fully pulled.
@@ -56,34 +89,39 @@ pub struct NodePool {
     /// Use Google's virtual NIC even where GKE would not.
     #[serde(default)]
     pub gvnic: bool,
-    /// Boot only signed software. Default: on for a new pool, unless it has GPUs on Ubuntu.
+    /// Boot only signed software, as the organisation policy `compute.requireShieldedVm` demands.
+    /// By default it is on for a new pool, except with GPUs on Ubuntu, where the driver would not
+    /// load, and a running pool stays as it is.
     pub secure_boot: Option<bool>,
+    /// Which logging agent the nodes run.
     #[serde(default)]
     pub logging: Logging,
-    /// Default: GKE's, 110.
+    /// The most pods on a node, from 8 to 256. By default, 110.
     #[schemars(range(min = 8, max = 256))]
     pub max_pods_per_node: Option<u16>,
-    /// Always off for flex-start and queued capacity.
+    /// Let GKE repair unhealthy nodes. It is always off for `flex-start` and `queued` capacity.
     #[serde(default = "yes")]
     pub auto_repair: bool,
-    /// False needs `cluster.channel: none`.
+    /// Let GKE upgrade the nodes. `false` needs `cluster.channel: none`.
     #[serde(default = "yes")]
     pub auto_upgrade: bool,
-    /// Default: on a reservation, no extra node and one unavailable. Else GKE's: the reverse.
+    /// How many nodes an upgrade replaces at once.
     pub upgrade: Option<Upgrade>,
-    /// The nodes' OAuth scopes, by their short names. Default: cloud-platform.
+    /// The nodes' OAuth scopes, each as what follows `/auth/`. By default, `cloud-platform`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<String>,
     /// Compute Engine metadata for the nodes.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub metadata: Labels,
-    /// Kubernetes labels for the nodes.
+    /// Kubernetes labels for the nodes, of up to 1,024 characters in all. The keys that GKE sets,
+    /// such as `cloud.google.com/gke-spot`, are reserved. So are the domains `kubernetes.io` and
+    /// `k8s.io`, except `node-restriction.kubernetes.io`.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
-    /// GKE adds the GPU taint itself.
+    /// Kubernetes taints for the nodes. GKE adds the GPU and TPU taints itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub taints: Vec<Taint>,
-    /// Network tags for the nodes.
+    /// Up to 64 network tags for the nodes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub tags: Vec<String>,
@@ -290,8 +328,12 @@ fn on_demand() -> Vec<Capacity> {
 pub enum Nodes {
     Fixed(#[schemars(range(max = MAX_NODES))] u32),
     Autoscaled {
+        /// The fewest nodes. GKE's autoscaler adds nodes only for waiting pods, so when you raise
+        /// this, Keelway grows the pool to it, unless the zones are so uneven that matching the
+        /// largest would pass `max`.
         #[schemars(range(max = MAX_NODES))]
         min: u32,
+        /// The most nodes, at least 1.
         #[schemars(range(min = 1, max = MAX_NODES))]
         max: u32,
     },
@@ -326,8 +368,9 @@ impl Nodes {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ZonePolicy {
-    /// All nodes in one zone: the first that has the machines.
+    /// All nodes are in one zone: the first that has the machines.
     OneOf,
-    /// Nodes in every one of the zones.
+    /// Nodes are in every zone. GKE starts the same number in each, so `nodes` that no such number
+    /// meets is refused, never rounded.
     Spread,
 }

@@ -95,7 +95,7 @@ patterned!(
 patterned!(
     Quantity,
     "^[0-9]{1,12}(\\.[0-9]{1,3})?(m|k|M|G|T|Ki|Mi|Gi|Ti)?$",
-    "a quantity such as 4, 500m, 16Gi or 1Ti",
+    "a quantity such as 4, 500m, 16Gi or 1Ti (a number with an optional unit: m, k, M, G, T, Ki, Mi, Gi or Ti)",
     ["string", "number"],
     "1Ti"
 );
@@ -103,7 +103,7 @@ patterned!(
 patterned!(
     Span,
     "^(0|[1-9][0-9]{0,3})(s|m|h|d)$",
-    "a duration such as 90s, 20m, 1h or 7d",
+    "a duration such as 90s, 20m, 1h or 7d (up to four digits and one unit)",
     "string",
     "20m"
 );

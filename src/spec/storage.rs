@@ -24,13 +24,19 @@ pub fn is_records_bucket(name: &str, project: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.strip_prefix('-').is_some_and(is_suffix))
 }
 
+/// The pods of Ray clusters and of `keelway run` mount the first bucket that they may use at
+/// `/data`, the others at `/buckets/NAME`, and each volume at `/mnt/NAME`. The workspace may use
+/// all of them, and a team only those that name it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Storage {
+    /// Cloud Storage buckets.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub buckets: Vec<Bucket>,
+    /// File systems and disks that many pods can mount.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<Volume>,
+    /// Artifact Registry repositories.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub registries: Vec<Registry>,
 }
@@ -39,36 +45,39 @@ pub struct Storage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Registry {
+    /// The repository's name.
     pub name: Name,
+    /// What happens to the repository when the deployment is destroyed or the spec drops it.
     #[serde(default)]
     pub on_destroy: OnDestroy,
 }
 
-/// A bucket that the workspace may read and write. Ray pods mount the first at /data and the
-/// others at /buckets/NAME.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Bucket {
-    /// Unique across all of Google Cloud.
+    /// The bucket's name, without `gs://` and unique across Google Cloud.
     pub name: String,
-    /// Use a bucket that exists. Keelway only adds its own grant.
+    /// Use a bucket that exists. Keelway only adds its own grants, and never deletes it.
     #[serde(default)]
     pub existing: bool,
-    /// The teams that may use it too.
+    /// The teams that may use it beside the workspace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub teams: Vec<Name>,
-    /// The teams that may only read it.
+    /// The teams that may only read it. Their pods mount it at `/buckets/NAME`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readers: Vec<Name>,
-    /// Nobody gets more than the right to read it.
+    /// Give the workspace and the teams only the right to read it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub read_only: bool,
-    /// Real folders, which are renamed in one step. It cannot be turned on later.
+    /// Give a new bucket a hierarchical namespace, in which a folder is renamed in one step. It
+    /// cannot be turned on in place later.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hierarchical: bool,
-    /// Tunes its mounts for one use.
+    /// Tune the bucket's mounts for one use. On a `readOnly` bucket, `training` and `serving` cache
+    /// listings for a pod's life, so it does not see what others write meanwhile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<BucketProfile>,
+    /// What happens to the bucket when the deployment is destroyed or the spec drops it.
     #[serde(default)]
     pub on_destroy: OnDestroy,
 }
@@ -76,45 +85,63 @@ pub struct Bucket {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum BucketProfile {
-    /// Many files, read again and again.
+    /// For many files that are read again and again. Each pod has a file cache of 4 GiB.
     Training,
-    /// Large files, written once and renamed.
+    /// For large files that are written once and renamed. Writes are streamed, and a missing file
+    /// is never cached. Use it with `hierarchical: true`.
     Checkpointing,
-    /// Large files, read once from start to end.
+    /// For large files that are read from start to end. Reads are buffered.
     Serving,
 }
 
-/// A file system, claimed in the workspace. Pods mount it at /mnt/NAME.
+/// A new zonal volume of `1Ti` or more is made at the same time as the cluster, in the
+/// accelerators' zone or else the first pool's. A smaller one is made after the cluster. A new
+/// volume is writable only by root, so each Ray head gives its top folder to Ray's user.
+///
+/// A `lustre` or `hyperdisk-ml` volume holds the accelerator pools to its zone, so after a stockout
+/// they try only other capacity types. Filestore lets them move to another zone, and the plan says
+/// what that costs.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Volume {
+    /// The name of the volume and of its claim.
     pub name: Name,
-    /// Required for a new one.
+    /// The size of a new volume, which needs one within its tier's limits. A Filestore volume only
+    /// grows: a smaller size changes nothing. A `zonal` or `regional` one cannot grow from below
+    /// `10Ti` past `9984Gi`.
     pub size: Option<Quantity>,
+    /// The kind of storage.
     #[serde(default)]
     pub tier: VolumeTier,
-    /// For a new Lustre volume, in MB/s for each TiB. Default: the most.
+    /// A new Lustre volume's MB/s for each TiB: 125, 250, 500 or 1000 (the default). Its size then
+    /// goes in steps of `72000Gi`, `36000Gi`, `18000Gi` or `9000Gi`.
     pub throughput: Option<u16>,
-    /// Use one that exists. Keelway never resizes or deletes it.
+    /// Use storage that exists, in place of `size`. Keelway never resizes or deletes it.
     pub existing: Option<ExistingVolume>,
-    /// The teams that may use it too.
+    /// The teams that may use it beside the workspace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub teams: Vec<Name>,
+    /// What happens to the volume when the deployment is destroyed or the spec drops it.
     #[serde(default)]
     pub on_destroy: OnDestroy,
 }
 
-/// An `instance` with its `location`, or a `disk` with its `zone`.
+/// Give an `instance` with its `location`, or a `disk` with its `zone`. A Lustre instance or a disk
+/// must be in a zone of the cluster's region.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct ExistingVolume {
+    /// The name of a Filestore instance, or with `tier: lustre` of a Managed Lustre instance.
     pub instance: Option<String>,
+    /// The instance's zone or region.
     pub location: Option<Location>,
+    /// The name of a disk, with `tier: hyperdisk-ml`.
     pub disk: Option<String>,
+    /// The disk's zone.
     pub zone: Option<Zone>,
-    /// Default: the deployment's.
+    /// The project that has it. By default, the deployment's.
     pub project: Option<ProjectId>,
 }
 
@@ -199,20 +226,22 @@ impl Volume {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum VolumeTier {
-    /// Filestore, from 100Gi.
+    /// Filestore, from `100Gi` to `63.9Ti`.
     #[default]
     BasicHdd,
-    /// Filestore, from 2.5Ti.
+    /// Filestore, from `2.5Ti` to `63.9Ti`.
     BasicSsd,
-    /// Filestore, from 1Ti.
+    /// Filestore, from `1Ti` to `100Ti`, in steps of `256Gi`, and of `2.5Ti` from `10Ti`.
     Zonal,
-    /// Filestore, from 1Ti.
+    /// Filestore, from `1Ti` to `100Ti`, in steps of `2.5Ti` from `10Ti`.
     Regional,
-    /// Filestore, from 1Ti.
+    /// Filestore, from `1Ti` to `10Ti`, in steps of `256Gi`.
     Enterprise,
-    /// Managed Lustre, from 9000Gi.
+    /// Managed Lustre, from `9000Gi`. In a VPC that Keelway makes, a new volume brings the service
+    /// peering and a firewall rule for its ports.
     Lustre,
-    /// An existing disk that many nodes read.
+    /// An `existing` Hyperdisk ML disk, read-only. Only pods on pools whose machines can attach it
+    /// mount it, so Autopilot cannot use it.
     HyperdiskMl,
 }
 

@@ -7,14 +7,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{Iap, Name, Quantity};
 
+/// The namespace and identity of workloads that belong to no team. A deployment with a cluster gets
+/// one whenever it has a bucket, a volume, Kueue, Ray, TensorBoard or Grafana.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Workspace {
-    /// Default: the deployment's name. One that already exists is used and left in place.
+    /// A Kubernetes name other than `kube-*`, `kueue-system` and `jobset-system`. A namespace that
+    /// exists is used and left in place. By default, the deployment's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// The identity that workloads run as.
     pub account: Account,
-    /// Hard limits for the namespace, such as `requests.nvidia.com/gpu: 8`.
+    /// The hard limits of a `ResourceQuota` for the namespace, such as
+    /// `requests.nvidia.com/gpu: 8`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub quota: BTreeMap<String, Quantity>,
 }
@@ -23,35 +28,51 @@ pub struct Workspace {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Account {
-    /// The account's id: 6 to 30 characters. Default: derived from the deployment's name.
+    /// The Google service account's id, of 6 to 30 characters. By default, it is made from the
+    /// deployment's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Name>,
-    /// The Google service account exists in the project. Keelway only adds its own grants.
+    /// Use the project's existing service account called `name`. Keelway only adds its own grants.
     pub existing: bool,
+    /// The Kubernetes service account.
     pub kubernetes: KubernetesAccount,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct KubernetesAccount {
-    /// Default: the Google service account's id.
+    /// Its name. By default, the Google service account's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// It exists in the namespace, annotated for Workload Identity. Keelway never changes it.
+    /// Use one that exists in the namespace, with its Workload Identity annotation. Keelway never
+    /// changes it. The Google service account must be `existing` too.
     pub existing: bool,
 }
 
+/// Keelway installs Kueue, and JobSet v0.12.0 for `keelway run`. The queues are sized from what the
+/// pools' nodes can allocate. On Autopilot the limit is `workspace.quota`, or none.
+///
+/// Each accelerator pool and each tainted CPU pool has a resource flavour. Equal multi-host TPU
+/// slices share one, and so do the other CPU pools. `queued` pools are tried last. From Kueue
+/// v0.14, a second queue, `QUEUE-topology`, schedules by topology on the pools that support it, are
+/// placed or reserved, have a minimum above zero and hold no team's quota.
+///
+/// A job whose pod fits no node is refused. From Kueue v0.19, a job whose pods are not all ready in
+/// 4 hours (48 with a `flex-start` pool) is evicted, and after 10 evictions it is deactivated.
+/// Kueue adds up whole pools, so an admitted job can still wait for a node with enough room.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Kueue {
-    /// A release tag.
+    /// A Kueue release tag, `v0.8.0` or later. The v0.8 releases name a sidecar image that is gone,
+    /// so Keelway installs a maintained build of it.
     pub version: String,
-    /// The LocalQueue that jobs name in their `kueue.x-k8s.io/queue-name` label.
+    /// The Kubernetes name of the `LocalQueue` that jobs give in their `kueue.x-k8s.io/queue-name`
+    /// label.
     pub queue: String,
-    /// The ClusterQueue behind it. Default: the deployment's name.
+    /// The name of the `ClusterQueue` behind `queue`. By default, the deployment's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster_queue: Option<String>,
-    /// Let LocalQueues of any namespace use the ClusterQueue.
+    /// Let a `LocalQueue` in any namespace use that `ClusterQueue`.
     pub all_namespaces: bool,
     /// Let a waiting job evict one of lower priority, or a newer one of equal priority.
     pub preemption: bool,
@@ -87,18 +108,21 @@ impl Default for Kueue {
     }
 }
 
-/// Shows the `tensorboard` folder of the first volume, or else of the first bucket.
+/// TensorBoard shows logs from the first volume, or else the first bucket, and needs one of them.
+/// It never uses a `hyperdisk-ml` volume, and uses a `readOnly` bucket only if there is no other.
+/// It runs under an identity of its own that can only read the logs' storage. Unless it is
+/// published, only its namespace and port-forwards can reach it.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Tensorboard {
     /// An image with `tensorboard` on its path.
     pub image: String,
-    /// The folder to show, relative to the root of the volume or bucket.
+    /// The folder to show in the volume or bucket, as a relative path without `..`.
     pub log_dir: String,
-    /// Publish it behind IAP. Without this or `proxy`, it is reached by port-forward.
+    /// Publish TensorBoard behind Identity-Aware Proxy.
     pub iap: Option<Iap>,
-    /// Publish it through an inverting proxy.
+    /// Publish TensorBoard through an inverting proxy.
     pub proxy: Option<Proxy>,
 }
 
@@ -116,7 +140,8 @@ impl Default for Tensorboard {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Proxy {
-    /// Your agent. It forwards to tensorboard:6006, and writes its URL to the ConfigMap inverse-proxy-config.
+    /// The image of your inverting-proxy agent. It must forward to `tensorboard:6006`, and may
+    /// write its URL to the ConfigMap `inverse-proxy-config`.
     #[schemars(example = &"us-docker.pkg.dev/acme-ml/images/inverse-proxy:1")]
     pub image: String,
 }
@@ -124,18 +149,24 @@ pub struct Proxy {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Monitoring {
-    /// Present means installed, with a dashboard for Ray on managed Prometheus.
+    /// `grafana: {}` installs Grafana.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grafana: Option<Grafana>,
-    /// A Cloud Monitoring dashboard of the cluster's GPUs.
+    /// Make a Cloud Monitoring dashboard of the cluster's GPUs.
     pub gpu_dashboard: bool,
 }
 
+/// Grafana has a dashboard for the workspace's Ray clusters, which Ray's own pages embed. It asks
+/// for no password, so unless it is published, only its namespace and port-forwards can reach it.
+/// It reads managed Prometheus as the workspace's service account, which gets
+/// `roles/monitoring.viewer`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Grafana {
+    /// The Grafana image.
     pub image: String,
-    /// Publish it behind IAP. Without this, it is reached by port-forward.
+    /// Publish Grafana behind Identity-Aware Proxy. Its `members` can then query all the project's
+    /// metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iap: Option<Iap>,
 }
