@@ -109,7 +109,9 @@ impl World {
         }
     }
 
-    /// The full name of every lasting resource, sorted.
+    /// The full name of every lasting resource, sorted, and each grant as
+    /// `RESOURCE/iamPolicy/ROLE/MEMBER`. It leaves out objects, operations, tasks, messages and
+    /// what every project starts with.
     pub fn inventory(&self) -> Vec<String> {
         let mut names: Vec<String> = (self.usage.inventory())
             .chain(self.iam.inventory())

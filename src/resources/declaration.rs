@@ -83,6 +83,9 @@ impl Declaration {
         self
     }
 
+    /// Must be given everything else that it names which may be in another project. The service
+    /// keeps a requester inside its own projects by these alone, and reads them from the spec
+    /// before preflight has chosen anything.
     pub fn refers_to(mut self, others: impl IntoIterator<Item = Reference>) -> Self {
         self.references.extend(others);
         self

@@ -147,6 +147,7 @@ impl Desired {
         self
     }
 
+    /// An edit then needs consent to delete it. A destroy still deletes it unless it is `retained`.
     pub fn guarded(mut self) -> Self {
         self.meta.guarded = true;
         self

@@ -16,7 +16,7 @@ pub type Found<Live> = Result<Option<(Live, ObservedState)>, Fault>;
 /// Implemented by a resource's address. Records store that address, so its JSON must stay readable.
 #[async_trait]
 pub trait Kind: Serialize + DeserializeOwned + Send + Sync + 'static {
-    /// Names this definition in a record.
+    /// Names this definition in a record, so it can never be renamed.
     const KIND: &'static str;
     /// All that its calls may need. `infra/target/permissions.txt` is made from these.
     const PERMISSIONS: Permissions;
@@ -27,7 +27,8 @@ pub trait Kind: Serialize + DeserializeOwned + Send + Sync + 'static {
 
     fn id(&self) -> ResourceId;
 
-    /// `config` is none for one that is borrowed.
+    /// Gives its API and project, a permission and a role for preflight to check, and what it
+    /// bills. `config` is none for one that is borrowed.
     fn declare(&self, config: Option<&Self::Config>) -> Declaration;
 
     /// The same for resources that share their calls, so that they are retried as one.
@@ -35,7 +36,8 @@ pub trait Kind: Serialize + DeserializeOwned + Send + Sync + 'static {
         json!(self)
     }
 
-    /// `config` only tells how closely to look.
+    /// Reads it, with its owner's mark and a `cloud_id`, by which kept data is known again. Only a
+    /// 404 means that it is absent. `config` only tells how closely to look.
     async fn observe(&self, cx: &Context, config: Option<&Self::Config>) -> Found<Self::Live>;
 
     /// Compares only what Keelway sets: a server's default is never a difference.
@@ -43,6 +45,9 @@ pub trait Kind: Serialize + DeserializeOwned + Send + Sync + 'static {
         Vec::new()
     }
 
+    /// Puts the owner's mark on it in the same call. Like `update` and `delete`, it returns the
+    /// operation without waiting for it, and must be safe to repeat.
+    ///
     /// Left out for what only a controller in the cluster makes.
     async fn create(&self, _cx: &Context, _want: &Self::Config) -> Started {
         Err(self.cannot("made except by its cluster"))

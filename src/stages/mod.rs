@@ -39,6 +39,19 @@ pub use inputs::Inputs;
 pub use network::can_be_forced;
 pub use report::Report;
 
+/// To add a stage:
+/// 1. Add a variant to `Stage`, after every stage that it waits for, and one to `Milestone` for the
+///    event that it emits.
+/// 2. Write its `Definition`, and return that here. Its resources are a pure function of the spec
+///    and of what preflight chose.
+/// 3. Add its milestone to `waits_for` of each stage that needs it. `verify` must wait for it,
+///    directly or not, or a deployment could be ready without it.
+/// 4. Draw its edges in `docs/architecture.md`, and add its step to `infra/cloudbuild-stages.yaml`.
+///    Tests compare both with the definitions.
+/// 5. Raise the record's `FORMAT`, and rewrite `schemas/`.
+///
+/// A revision that an older build began runs without the new stage. Users' own copies of the build
+/// file lack the new step, so `docs/operating.md` must tell them to add it.
 pub fn definition(stage: Stage) -> &'static Definition {
     match stage {
         Stage::Apis => &apis::STAGE,

@@ -101,6 +101,7 @@ pub fn pool(inputs: &Inputs, pool: NodePool) -> Desired {
     let subnets = links.iter().map(|link| link.subnet(inputs).id());
     let fallback = Fallback { timeout: pool.capacity_timeout.as_ref().map(Span::duration) };
     let policy = policy(inputs, &pool).map(|(policy, _)| policy.id());
+    // So that a dead Kubernetes API cannot keep accelerators billing.
     let teardown = if pool.has_accelerators() { Teardown::Urgent } else { Teardown::Along };
     let is_first = first_pool(inputs).is_some_and(|first| first.name == pool.name);
     let config = pool_config(inputs, pool);

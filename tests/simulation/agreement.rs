@@ -1,5 +1,10 @@
 //! What requests have agreed to, kept apart from the engine's own account of it, and checked at
 //! each record write and cloud write.
+//!
+//! - Nothing is deleted that the request's plan did not show or its consent did not name.
+//! - No running work is stopped without consent.
+//! - A protection holds from the moment it is accepted.
+//! - A refused request makes no revision. One that preflight refuses changes only the enabled APIs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -1,4 +1,8 @@
 //! Random stories: bad weather, updates and destroys at any moment, then calm.
+//!
+//! In memory the clock is stepped, so a seed replays exactly. The GPU pool meets a stockout in its
+//! first zone and falls back; no other operation fails, and users have nothing on the cluster but
+//! the jobs in `consent`. The tests in `tests/known-failures.tsv` cover both gaps.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -165,7 +169,7 @@ fn each_deliberate_breakage_still_fits_the_source() {
 }
 
 #[test]
-fn each_test_that_the_page_on_reliability_names_exists() {
+fn each_test_that_a_known_failure_names_exists() {
     fn source(folder: &std::path::Path) -> String {
         let paths = std::fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
         paths
@@ -175,11 +179,12 @@ fn each_test_that_the_page_on_reliability_names_exists() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let code =
         ["src", "tests/it", "tests/simulation"].map(|folder| source(&root.join(folder))).concat();
-    let (_, tables) =
-        include_str!("../../docs/reliability.md").split_once("## Known failures").unwrap();
-    let names: Vec<&str> = tables.split('`').skip(1).step_by(2).collect();
-    assert!(names.len() >= 25 + 22);
-    for name in names {
-        assert!(code.contains(&format!("fn {name}()")), "{name}");
+    let rows: Vec<&str> = include_str!("../../tests/known-failures.tsv").lines().skip(1).collect();
+    assert!(rows.len() >= 47);
+    for row in rows {
+        let [_, tests] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("{row}") };
+        for name in tests.split(' ') {
+            assert!(code.contains(&format!("fn {name}()")), "{row}");
+        }
     }
 }

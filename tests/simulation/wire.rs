@@ -1,4 +1,6 @@
 //! The same stories with the real clients, against the sandbox, in real time.
+//!
+//! A seed gives the same rates of mishaps each time, but not the same interleaving.
 
 use std::sync::Arc;
 use std::time::Duration;

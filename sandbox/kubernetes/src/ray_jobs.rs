@@ -1,5 +1,8 @@
 //! The API server's service proxy, and the one thing that answers behind it: a Ray head's job API.
 //! It sits before the backend, so both modes have it.
+//!
+//! A job is `RUNNING` until it is stopped or its head's pod goes. Network policies apply to these
+//! calls and to nothing else in the sandbox.
 
 use std::sync::Arc;
 

@@ -1,4 +1,6 @@
 //! What GKE's own admission webhooks refuse. It sits before the backend, so both modes have it.
+//!
+//! Bodies in protobuf are not checked.
 
 use http::Method;
 use http::request::Parts;

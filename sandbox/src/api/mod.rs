@@ -1,4 +1,12 @@
 //! Google's APIs, one module each, and the way from a request to its handler.
+//!
+//! A handler is a plain function from the world and a call to a reply. It does no I/O and reads no
+//! clock; later work goes on the timeline as a `Job`. To add a resource:
+//! 1. Add its routes to its API's table. Declare its messages with `message!`, which refuses fields
+//!    that are not listed.
+//! 2. Add its permissions to `access/methods.rs`, and any new role to `catalog/roles.txt`.
+//! 3. List it in `World::inventory`, or no test can see it leak.
+//! 4. For a new API, add its path to `runtime/env.rs`.
 
 pub mod billing;
 pub mod binary_authorization;

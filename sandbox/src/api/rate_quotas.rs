@@ -1,4 +1,6 @@
 //! Google's default rate quotas: so many reads and so many writes a minute, for each API and project.
+//!
+//! Other rate quotas, such as that on new service accounts, are not modelled.
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -71,6 +71,7 @@ pub enum Fault {
         /// For a boolean constraint.
         enforced: Option<bool>,
     },
+    /// Deleting this cluster leaves GKE's firewall rules and an endpoint group in its VPC.
     Leak {
         cluster: String,
     },
@@ -83,6 +84,8 @@ pub enum Fault {
         network: String,
         times: u64,
     },
+    /// Like `AutoUpgrade`, it waits until such a cluster is running and idle, so it can be posted
+    /// before the cluster exists.
     Busy {
         cluster: String,
         seconds: u32,
@@ -114,6 +117,7 @@ impl TryFrom<String> for Pattern {
 pub enum Lag {
     Api,
     Account,
+    /// Reads give the policy and etag from before the last write.
     Iam,
     KueueWebhook,
 }
@@ -122,6 +126,7 @@ pub enum Lag {
 pub enum Effect {
     /// With a status, and perhaps a message in place of the usual one.
     Refuse(u16, Option<String>),
+    /// The call is carried out. Its connection is then dropped, with any other calls on it.
     DropReply,
 }
 

@@ -24,6 +24,7 @@ pub struct Armed {
     pub fault: Fault,
     posted: Value,
     skipped: Cell<u64>,
+    /// The calls, operations or waits that it changed. For a setting, the reads of it count too.
     fired: Cell<u64>,
 }
 

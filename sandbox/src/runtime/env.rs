@@ -1,4 +1,7 @@
 //! The variables that point Keelway, gcloud, kubectl and Terraform at the sandbox.
+//!
+//! Terraform's provider finds only the routes for the resources in `benches/terraform/`, for a
+//! bucket object without holds and for a service account's ID token.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};

@@ -1,4 +1,6 @@
 //! Saves a step's changes onto the latest record, which other stages are writing too.
+//!
+//! Cloud Storage takes one write a second to an object, so a step writes as seldom as it can.
 
 use super::calls::{self, PendingCall};
 use super::draft::Draft;

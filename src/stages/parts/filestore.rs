@@ -86,6 +86,8 @@ pub fn instance(inputs: &Inputs, volume: &Share) -> Desired {
     Desired::new(ownership, &at, &config)
         .known_as(name.or_else(|| Filestore::INSTANCE.of(&at, inputs.inventory)))
         .needs([network.id()])
+        // Its deletion starts once GKE has accepted the cluster's, unless its claim never bound:
+        // the driver could then make the instance again.
         .torn_down(Teardown::Beside)
         .retained(volume.on_destroy.into())
         .guarded()

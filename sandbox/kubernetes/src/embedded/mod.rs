@@ -1,4 +1,10 @@
 //! A small Kubernetes API server in this process.
+//!
+//! A test needs the real server for any of these:
+//! - Schemas of built-in kinds: a misspelt field in a Deployment is accepted here.
+//! - OpenAPI, table output, protobuf, strategic merge patch and JSON patch.
+//! - RBAC, admission policies and resource quotas, which are only stored.
+//! - The pods and status of DaemonSets and StatefulSets, and the claims of ephemeral volumes.
 
 mod admission;
 mod defaults;

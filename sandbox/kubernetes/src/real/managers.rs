@@ -2,6 +2,9 @@
 //!
 //! Each runs with the arguments and the configuration that its Deployment has. Only what ties it to
 //! a pod is changed: ports, folders and leader election.
+//!
+//! No package has these programs, so they are built from each project's source. Kueue's visibility
+//! API is off.
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,4 +1,6 @@
 //! Autopilot's nodes: one for each pod that has nowhere to run. None is ever removed.
+//!
+//! It does not adjust requests, or check that a pod's selectors suit each other.
 
 use std::collections::BTreeMap;
 

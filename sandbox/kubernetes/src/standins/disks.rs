@@ -1,4 +1,6 @@
 //! The persistent disk CSI driver, with its provisioner and its attacher.
+//!
+//! It does not grow or snapshot disks, or keep a pod in its disk's zone.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,6 @@
 //! The Filestore CSI driver, with its provisioner and its resizer.
+//!
+//! It has no multishares or snapshots, and does not check that a static volume's instance exists.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! Kueue's choice of flavours for a workload, within the nominal quota of a ClusterQueue and its cohort.
+//!
+//! Borrowing has no limits. A topology request needs a flavour that has a topology, but does not
+//! decide where a pod goes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,4 +1,6 @@
 //! JobSet's controller: a set's Jobs, its restarts and its end.
+//!
+//! It does not place Jobs exclusively, make the Service or heed a time to live.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,6 @@
 //! Every node's kubelet. It runs nothing: a pod is ready once what it mounts exists.
+//!
+//! It pulls no image, and checks no permission on a bucket.
 
 use std::time::Duration;
 

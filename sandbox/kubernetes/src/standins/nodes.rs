@@ -1,4 +1,6 @@
 //! A Node for each machine of each pool.
+//!
+//! No system pods run, so a node has more room than a real one.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,7 @@
 //! GKE's controller for Services of type LoadBalancer.
+//!
+//! It makes no health checks, treats internal load balancers like others, and does not follow a
+//! change of ports.
 
 use std::time::Duration;
 

@@ -1,4 +1,6 @@
 //! Kueue's Workloads: one for each queued job, admitted when its queue has room.
+//!
+//! Not modelled: draining, `StrictFIFO`, and evicting work that is slow to start.
 
 use std::cmp::Reverse;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! A fleet in embedded mode, used as a client would: over TLS, through its front.
+//!
+//! With `SANDBOX_TEST_KUBE=real`, those in `work` run on a real control plane; give them
+//! `--test-threads 1`. `SANDBOX_TEST_UPSTREAM` names a folder to use as `--upstream`.
 
 mod gke;
 mod work;

@@ -1,4 +1,7 @@
 //! Why an operation that GKE accepted fails, and how it says so.
+//!
+//! The texts for stockouts, spent quota and full reservations are an assumption, from public
+//! reports.
 
 use super::model::{
     CanonicalCode, Cluster, Condition, ConditionCode, NodePool, Operation, OperationError,

@@ -1,4 +1,6 @@
 //! What limits the machines that Compute will start: quota, stock in a zone, and reservations.
+//!
+//! Not modelled: reservations by the TPU chip, and the capacity of a single block.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,7 @@
 //! Custom roles, and what the policies grant an account.
+//!
+//! Not modelled: grants through groups, folders or `projectOwner:`, and which permissions a custom
+//! role may hold.
 
 use super::projects;
 use crate::access::Target;

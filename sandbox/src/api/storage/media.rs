@@ -1,4 +1,6 @@
 //! Writing and reading objects' contents.
+//!
+//! There are no resumable uploads.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,7 @@
 //! A cluster's settings in GKE's terms: at creation, and one at a time afterwards.
+//!
+//! A new setting goes in both `new_cluster` and `updates`. List it in `settings` in
+//! `spec/rules/cluster.rs` too, so that it is refused for a cluster that Keelway does not make.
 
 use google_cloud_container_v1::model::binary_authorization::EvaluationMode;
 use google_cloud_container_v1::model::cluster_autoscaling::AutoscalingProfile as Profile;

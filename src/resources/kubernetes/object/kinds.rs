@@ -1,4 +1,6 @@
 //! The kinds of Kubernetes object that Keelway applies.
+//!
+//! One that no CRD defines must also be listed in `sandbox/kubernetes/src/embedded/kinds.rs`.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
