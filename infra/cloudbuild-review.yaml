@@ -1,4 +1,4 @@
-# Plans on a pull request, and deploys that plan on merge. See docs/review.md.
+# Plans on a pull request, and deploys that plan on merge. See docs/changes.md.
 # Substitute _IMAGE, Keelway's image, and _STATE, the gs://BUCKET that holds the record.
 substitutions:
   # The trigger on merge sets this to deploy.

@@ -17,6 +17,9 @@ mod jobs;
 mod preflight;
 mod price;
 mod record;
+#[cfg(test)]
+#[path = "../tests/reference.rs"]
+mod reference;
 mod resources;
 mod service;
 mod settings;

@@ -72,7 +72,7 @@ variable "alert_emails" {
 }
 
 variable "settings" {
-  description = "More of the service's settings by name, such as KEELWAY_BUNDLE_DIGESTS. docs/commands.md describes them."
+  description = "More of the service's settings by name, such as KEELWAY_BUNDLE_DIGESTS. docs/settings.md describes them."
   type        = map(string)
   default     = {}
   nullable    = false

@@ -1,5 +1,8 @@
 //! Under `--adopt`, finds what a Terraform stack built under other names than Keelway's, or built
 //! although no spec asks for it. What has Keelway's own name needs no finding.
+//!
+//! The Compute default account and its grants are never adopted, since others may run as it.
+//! An adopted A3 or NeMo cluster's nodes and jobs go on using it.
 
 mod buckets;
 mod platform;

@@ -4,7 +4,7 @@ mod allocatable;
 mod families;
 pub mod hardware;
 #[cfg(test)]
-mod table;
+mod reference;
 mod tpus;
 
 pub use allocatable::{Allocatable, NodeTraits};
@@ -112,6 +112,19 @@ pub enum Quota {
     PerFamily { id: &'static str, dimension: &'static str, family: &'static str },
 }
 
+impl Quota {
+    /// A number with this quota's unit.
+    pub fn amount(self, number: u64) -> String {
+        let (Self::Regional(metric) | Self::Global(metric) | Self::PerFamily { id: metric, .. }) =
+            self;
+        let units = [("GPU", "GPU"), ("TPU", "TPU chip"), ("CPU", "core"), ("NETWORK", "network")];
+        match units.iter().find(|(word, _)| metric.contains(word)) {
+            Some((_, unit)) => format!("{number} {unit}{}", if number == 1 { "" } else { "s" }),
+            None => format!("{number} GB"),
+        }
+    }
+}
+
 /// A machine type that comes with accelerators.
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
@@ -129,6 +142,18 @@ pub fn machine(machine_type: &str) -> Option<Machine> {
             Some(Machine { family, count, evidence })
         })
     })
+}
+
+/// Every machine type that comes with accelerators.
+pub fn machine_types() -> Vec<String> {
+    let series = FAMILIES.iter().flat_map(|family| match family.machines {
+        Machines::Own(all) => all,
+        _ => &[],
+    });
+    let types = series.flat_map(|series| {
+        series.sizes.iter().map(|(size, ..)| format!("{}-{size}", series.prefix))
+    });
+    types.collect()
 }
 
 pub fn family_of_model(model: &str) -> Option<&'static Family> {
@@ -224,6 +249,19 @@ pub fn disk_quota(machine_type: &str, disk_type: Option<&str>) -> Option<&'stati
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_quota_has_its_unit() {
+        for family in FAMILIES {
+            let unit = if family.chip == Chip::Gpu { "2 GPUs" } else { "2 TPU chips" };
+            for quota in family.quota.into_iter().chain(family.spot_quota.map(Quota::Regional)) {
+                assert_eq!(quota.amount(2), unit, "{quota:?}");
+            }
+        }
+        assert_eq!(Quota::Regional(cpu_quota("n2-standard-8").unwrap()).amount(1), "1 core");
+        assert_eq!(Quota::Regional(disk_quota("n2-standard-8", None).unwrap()).amount(9), "9 GB");
+        assert_eq!(Quota::Global("NETWORKS").amount(5), "5 networks");
+    }
 
     #[test]
     fn gpu_machines_imply_their_gpus() {

@@ -19,10 +19,12 @@ pub struct Cli {
     pub common: Common,
 }
 
+pub const SPEC_FILE: &str = "keelway.yaml";
+
 const AFTER_HELP: &str = "\
 Start here. It needs no account, and nothing is billed:
   keelway init
-  keelway deploy keelway.yaml --sandbox
+  keelway deploy --sandbox
   keelway run --sandbox --wait -- nvidia-smi
   keelway ui --sandbox
 
@@ -30,13 +32,13 @@ Exit status: 0 done; 1 the run or a check failed; 2 bad input or usage;
 3 `plan --check` or `drift` found differences; 130 interrupted.";
 
 // `state` and `topic` read their variables later, because a rehearsal must not see the real ones.
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
     /// The project. It must agree with the spec's
     #[arg(long, global = true, env = "KEELWAY_PROJECT")]
     pub project: Option<ProjectId>,
-    /// Where records are kept [env: KEELWAY_STATE] [default: a bucket in the project]
+    /// Where deployments' records (their state) are kept [env: KEELWAY_STATE] [default: a bucket in the project]
     #[arg(long, global = true, value_name = "gs://BUCKET|DIR")]
     pub state: Option<String>,
     /// Publish to a running service's request topic and follow its record [env: KEELWAY_TOPIC]
@@ -63,20 +65,36 @@ pub enum Format {
 #[derive(Subcommand)]
 pub enum Command {
     /// Write a commented spec to start from
+    ///
+    /// It also writes the spec's JSON Schema beside it, for your editor.
     #[command(after_help = examples(&["init", "init vision.yaml --name vision --project acme-ml"]))]
     Init(InitArgs),
     /// Check specs, without the network
+    ///
+    /// It reports up to 100 problems at once, each with its line, cause and remedy. A syntax error
+    /// comes alone. With --output json, it prints the spec with its defaults.
     #[command(after_help = examples(&["validate keelway.yaml", "validate keelway.yaml --output json"]))]
-    #[command(mut_arg("files", with_usual_file))]
     Validate(Input),
     /// List the images that a spec runs, for a mirror or an allow-list
+    ///
+    /// With `imageMirror`, each line also has the image's place in the mirror, so that the two can
+    /// be passed to a tool such as `crane copy`.
     #[command(after_help = examples(&["images keelway.yaml", "images keelway.yaml --output json"]))]
-    #[command(mut_arg("files", with_usual_file))]
     Images(Input),
     /// Turn a Terraform stack's variables into a spec, printed on stdout
+    ///
+    /// It reads no Terraform state and makes no network call. Notes go to stderr, and give the
+    /// reason for each variable that is not used. One that you leave out takes the stack's default.
+    /// A later file replaces a variable whole, as in Terraform. A name that the stack does not
+    /// declare gets a note in a file, and is an error in --set.
     #[command(after_help = examples(&["import platform.tfvars --set project_id=acme-ml > keelway.yaml"]))]
+    #[command(mut_arg("files", |files| files.default_value(None).required(true)))]
     Import(Input),
     /// Show what a deploy would change, and change nothing
+    ///
+    /// In a long plan, new resources that hold no data and bill nothing are only counted, unless
+    /// you give --verbose. The plan's digest covers the spec, each change and the running work that
+    /// would stop, but not prices or consent flags.
     #[command(after_help = examples(&["plan keelway.yaml", "plan keelway.yaml --check --output json", "plan base.yaml --overlay prod.yaml --output markdown"]))]
     Plan {
         #[command(flatten)]
@@ -86,6 +104,10 @@ pub enum Command {
         check: bool,
     },
     /// Make the cloud match a spec. If interrupted, run it again to carry on
+    ///
+    /// It shows the plan and asks first. Without a terminal it needs --yes. After you agree it
+    /// plans again, and changes nothing if the plan has grown. Of several requests for one
+    /// deployment, the latest wins. A deploy is refused while a destroy runs.
     #[command(after_help = examples(&["deploy keelway.yaml --sandbox", "deploy keelway.yaml --allow-replace pool/l4", "deploy keelway.yaml --yes --state gs://acme-ml-keelway"]))]
     Deploy {
         #[command(flatten)]
@@ -94,38 +116,48 @@ pub enum Command {
         run: RunArgs,
     },
     /// Show a deployment's stages and outputs
+    ///
+    /// Each accepted request is a numbered revision. In JSON, `revision` is the one that is being
+    /// carried out or ran last, `requestedRevision` the latest that was accepted, and
+    /// `appliedRevision` the latest that passed its checks and so could change the cloud.
     #[command(after_help = examples(&["status research", "status acme-ml/research --watch"]))]
     Status {
-        /// NAME or PROJECT/NAME
-        name: String,
+        #[command(flatten)]
+        named: Named,
         /// Follow it until it ends
         #[arg(long)]
         watch: bool,
     },
     /// List deployments
+    ///
+    /// Without --state or --project, it covers the projects that this machine has changed something
+    /// in. Each is a file in `KEELWAY_HOME/projects`; delete the file to forget the project.
     #[command(after_help = examples(&["list --state gs://acme-ml-keelway"]))]
     List,
     /// Print the spec that was last applied to a deployment
-    #[command(after_help = examples(&["get research > keelway.yaml", "get research --revision 3"]))]
+    #[command(after_help = examples(&["get research > research.yaml", "get research --revision 3"]))]
     Get {
-        /// NAME or PROJECT/NAME
-        name: String,
-        /// That revision's instead
+        #[command(flatten)]
+        named: Named,
+        /// Print that revision's spec instead
         #[arg(long, value_name = "N")]
         revision: Option<u64>,
     },
     /// List a deployment's revisions: who asked, what changed, and how each ended
     #[command(after_help = examples(&["history research"]))]
     History {
-        /// NAME or PROJECT/NAME
-        name: String,
+        #[command(flatten)]
+        named: Named,
     },
     /// Deploy an earlier spec again, as a new revision with the usual plan and consent
+    ///
+    /// A second rollback therefore undoes the first. It brings back no deleted data, and does not
+    /// lower GKE's version. Change your file too, or its next deploy undoes the rollback.
     #[command(after_help = examples(&["rollback research", "rollback research --to 3 --allow-delete pool/l4"]))]
     Rollback {
-        /// NAME or PROJECT/NAME
-        name: String,
-        /// [default: the latest that reached ready with another spec]
+        #[command(flatten)]
+        named: Named,
+        /// The revision whose spec to deploy [default: the latest that reached ready with another spec]
         #[arg(long, value_name = "N")]
         to: Option<u64>,
         #[command(flatten)]
@@ -135,15 +167,29 @@ pub enum Command {
         #[command(flatten)]
         run: RunArgs,
     },
-    /// Take a deployment's record to another store. With --topic, that service takes it over
+    /// Move a deployment's record and history to another bucket or folder
+    ///
+    /// You must be able to write to both stores. The old one keeps a pointer to the new place. If
+    /// the move is interrupted, run it again: the record is never in both. A deployment that is
+    /// under way is not moved. Keelway sees what deployments share only within one store, so move
+    /// those that share something together.
     #[command(after_help = examples(&["move research --to gs://acme-ml-keelway --topic projects/acme-keelway/topics/keelway-requests"]))]
     Move {
-        /// NAME or PROJECT/NAME
-        name: String,
+        #[command(flatten)]
+        named: Named,
+        /// The new store. With --topic, that service takes the deployment over
         #[arg(long, value_name = "gs://BUCKET|DIR")]
         to: String,
     },
-    /// Rebuild a lost or damaged record from its spec and the marks in the cloud. It changes nothing there
+    /// Rebuild a lost or damaged record from its spec and the cloud
+    ///
+    /// If the bucket has an earlier version of the record, restore that instead. This command looks
+    /// for what the spec names, takes what is labelled as this deployment's, and asks before it
+    /// saves. It changes nothing in the cloud, and keeps a damaged record under `damaged/`.
+    ///
+    /// It cannot find what the spec no longer names, or what was adopted without a label: deploy
+    /// with --adopt again. It warns of project grants whose author it cannot tell, and a destroy
+    /// leaves those. An expiry counts from the recovery.
     #[command(after_help = examples(&["recover keelway.yaml"]))]
     Recover {
         #[command(flatten)]
@@ -152,11 +198,15 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Remove a deployment. Buckets, volumes, registries and users' disks stay unless the spec or --delete-data says otherwise
+    /// Remove a deployment, and keep its data
+    ///
+    /// Buckets, volumes, registries and users' disks stay, unless the spec or --delete-data says
+    /// otherwise. In JSON, the `receipt` lists what is `removed`, `kept`, `left` because others
+    /// made or use it, `remaining` after a failure, and `stillBilling`.
     #[command(after_help = examples(&["destroy research", "destroy research --delete-data --yes"]))]
     Destroy {
-        /// NAME or PROJECT/NAME
-        name: String,
+        #[command(flatten)]
+        named: Named,
         /// Also delete buckets, volumes, registries and users' disks, even those that an earlier destroy kept
         #[arg(long)]
         delete_data: bool,
@@ -167,10 +217,19 @@ pub enum Command {
         run: RunArgs,
     },
     /// Show what was edited or deleted outside Keelway. Exits with 3 if anything was
+    ///
+    /// Only the fields that Keelway sets count, so server defaults, an autoscaled pool's size and
+    /// GKE's own upgrades are not drift. Additions count only if they widen access: to Keelway's
+    /// Roles, RoleBindings, NetworkPolicies, Ingresses, Services, queues or firewall rules, to the
+    /// IAM policy of its workload accounts or of a site behind IAP, or to who can reach a bucket
+    /// that it made. Any deploy undoes those, except that only --repair removes IAM members. To let
+    /// someone in, name them in the spec or make your own RoleBinding.
+    ///
+    /// It exits with 1 if something could not be read.
     #[command(after_help = examples(&["drift research", "drift research --repair"]))]
     Drift {
-        /// NAME or PROJECT/NAME
-        name: String,
+        #[command(flatten)]
+        named: Named,
         /// Put it back as the applied spec has it. It asks only if that would stop running work
         #[arg(long)]
         repair: bool,
@@ -179,11 +238,14 @@ pub enum Command {
         #[command(flatten)]
         run: RunArgs,
     },
-    /// Carry on with a deploy or destroy that failed or was left behind, as it was asked for
+    /// Carry on with a deploy or destroy that failed or was interrupted
+    ///
+    /// It uses the spec and consent of the original request. After a `kill -9`, a stage that was
+    /// making calls first waits up to two minutes for its lease to run out.
     #[command(after_help = examples(&["retry research", "retry research --reacquire h100"]))]
     Retry {
-        /// NAME or PROJECT/NAME
-        name: String,
+        #[command(flatten)]
+        named: Named,
         /// Give up this pool's nodes, and try for its first choice of capacity and zone again
         #[arg(long, value_name = "POOL")]
         reacquire: Vec<Name>,
@@ -193,46 +255,67 @@ pub enum Command {
         run: RunArgs,
     },
     /// Move a deployment's expiry
-    #[command(after_help = examples(&["extend research 24h --state gs://acme-ml-keelway"]))]
+    ///
+    /// If the expiry has passed already, the duration counts from now.
+    #[command(allow_missing_positional = true, after_help = examples(&["extend research 24h --state gs://acme-ml-keelway"]))]
     Extend {
-        /// NAME or PROJECT/NAME
-        name: String,
+        #[command(flatten)]
+        named: Named,
         /// How much later, such as 24h or 7d
         #[arg(value_name = "DURATION")]
         by: Span,
     },
     /// Run a job in a queue, on its pool's fast network
+    ///
+    /// The job is a JobSet with a pod for each node. A job that could never run is refused with
+    /// exit status 2, and with the nearest request that would work.
     #[command(after_help = examples(&["run research --nodes 2 --workdir . --wait -- torchrun train.py", "run research --team vision --file job.yaml"]))]
     Run(JobArgs),
     /// List queued, running and recent jobs, and why each waits
+    ///
+    /// It covers every team that you can see, jobs made with kubectl, and those that ended in the
+    /// last 7 days. A job is queued, starting, running, succeeded, failed or cancelled. Its place
+    /// in line goes by priority and then age, but Kueue lets a smaller job pass one that does not
+    /// fit.
     #[command(after_help = examples(&["jobs research", "jobs research train-4f2a --output json"]))]
     Jobs {
         #[command(flatten)]
         whose: Whose,
-        /// Only this one
+        /// Show only this job
         job: Option<String>,
     },
     /// Print a job's output, also after its pods are gone
+    ///
+    /// The output of deleted pods comes from Cloud Logging, which keeps it for 30 days. For a pod
+    /// that still exists, only what its node keeps is shown: about the last 10 MB. Colours are left
+    /// out. --follow covers 64 ranks at a time, and can miss a start that fails within seconds.
     #[command(allow_missing_positional = true, after_help = examples(&["logs research train-4f2a --follow", "logs research train-4f2a --rank 0"]))]
     Logs {
         #[command(flatten)]
         whose: Whose,
+        /// The job's name
         job: String,
         /// Go on until the job ends
         #[arg(long, short)]
         follow: bool,
-        /// Only that pod's, counted from 0
+        /// Print only this pod's output. Ranks count from 0
         #[arg(long, value_name = "N")]
         rank: Option<u64>,
     },
     /// Stop a job, and free its quota
+    ///
+    /// It deletes the job, and leaves a ConfigMap so that `jobs` still lists it.
     #[command(allow_missing_positional = true, after_help = examples(&["cancel research train-4f2a"]))]
     Cancel {
         #[command(flatten)]
         whose: Whose,
+        /// The job's name
         job: String,
     },
-    /// Time an all-reduce over two or more nodes of a GPU pool, and say whether it used the fast network
+    /// Time an all-reduce between GPU nodes, and check that it used the fast network
+    ///
+    /// It reduces 1 GiB, reports the bus bandwidth and NCCL's transport, and exits with 1 if that
+    /// was not the pool's fast one. It waits in the queue and bills like any job.
     #[command(after_help = examples(&["test-network research --pool h100"]))]
     TestNetwork {
         #[command(flatten)]
@@ -247,15 +330,19 @@ pub enum Command {
         whose: Whose,
         /// ray/CLUSTER, tensorboard or grafana
         site: String,
-        /// 0 takes any free one [default: its usual one]
+        /// The local port; 0 takes any free one [default: the site's usual port]
         #[arg(long)]
         port: Option<u16>,
     },
     /// Print a kubeconfig for a deployment's cluster. It holds no secret
+    ///
+    /// kubectl then asks this program for each token. You must be able to read the deployment's
+    /// record; others can use the gcloud command that `deploy` prints. In a rehearsal, keep
+    /// `keelway ui --sandbox` running, and give kubectl --validate=false.
     #[command(after_help = examples(&["kubeconfig research > kubeconfig", "kubeconfig research --team vision > kubeconfig"]))]
     Kubeconfig {
-        /// NAME or PROJECT/NAME
-        name: String,
+        #[command(flatten)]
+        named: Named,
         /// Start in this team's namespace
         #[arg(long)]
         team: Option<Name>,
@@ -264,9 +351,11 @@ pub enum Command {
     #[command(hide = true)]
     Token,
     /// Serve the status page on loopback
+    ///
+    /// With --sandbox it also keeps the rehearsal running, and other --sandbox commands share that.
     #[command(after_help = examples(&["ui --sandbox", "ui --state gs://acme-ml-keelway --port 8000"]))]
     Ui {
-        /// 0 takes any free one
+        /// The local port; 0 takes any free one
         #[arg(long, default_value_t = 7070)]
         port: u16,
         /// Listen on $PORT, and admit only what IAP has signed for KEELWAY_IAP_AUDIENCE
@@ -275,10 +364,19 @@ pub enum Command {
     },
     /// Print a script that completes commands and flags
     #[command(after_help = examples(&["completions bash > ~/.local/share/bash-completion/completions/keelway", "completions fish > ~/.config/fish/completions/keelway.fish"]))]
-    Completions { shell: clap_complete::Shell },
-    /// Run one stage to its end and start no other, as a step of a build. Stage apis admits the spec
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
+    /// Run one stage of a deploy and no other, as a step of a build
+    ///
+    /// The first stage, `apis`, accepts the spec and takes the consent flags, without asking. A
+    /// build that cannot add a flag may set `KEELWAY_STAGE_ALLOW_INTERRUPT=true`. A later stage is
+    /// refused if it gets another spec, or if a stage that it waits for is not done. No service
+    /// advances such a deployment, and `retry`, `deploy` or `destroy` takes it over.
     #[command(after_help = examples(&["stage apis keelway.yaml", "stage preflight keelway.yaml"]))]
     Stage {
+        /// The stage to run
         stage: Stage,
         #[command(flatten)]
         change: SpecArgs,
@@ -304,8 +402,8 @@ fn examples(lines: &[&str]) -> String {
 
 #[derive(Args)]
 pub struct InitArgs {
-    /// It must not exist; - is standard output
-    #[arg(default_value = "keelway.yaml")]
+    /// The file to write, which must not exist; - is standard output
+    #[arg(default_value = SPEC_FILE)]
     pub file: PathBuf,
     /// The deployment's name
     #[arg(long, default_value = "research")]
@@ -318,25 +416,27 @@ pub struct InitArgs {
 #[derive(Args)]
 pub struct Input {
     /// A spec in YAML or JSON, or the .tfvars files of one stack, of which later ones win; - is standard input
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(default_value = SPEC_FILE, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// Merge this file over the spec. Lists of named things merge by name, and later files win
+    /// Merge this file over the spec: mappings by key, lists of named things by name, and any other value by replacing it. Later files win, and none can remove a key
     #[arg(long, value_name = "FILE")]
     pub overlay: Vec<PathBuf>,
     #[command(flatten)]
     pub import: import::Options,
 }
 
-fn with_usual_file(files: clap::Arg) -> clap::Arg {
-    files.required(false).default_value("keelway.yaml")
+#[derive(Args)]
+pub struct Named {
+    /// NAME or PROJECT/NAME [default: that of keelway.yaml]
+    pub name: Option<String>,
 }
 
 #[derive(Args)]
 pub struct Losses {
-    /// Consent to delete this and make it again. --yes never implies it
+    /// Consent to delete this resource and make it again. --yes never implies it
     #[arg(long, value_name = "KIND/NAME")]
     pub allow_replace: Vec<ResourceId>,
-    /// Consent to delete this because the spec drops it. --yes never implies it
+    /// Consent to delete this resource because the spec drops it. --yes never implies it
     #[arg(long, value_name = "KIND/NAME")]
     pub allow_delete: Vec<ResourceId>,
     #[command(flatten)]
@@ -348,8 +448,8 @@ pub struct Allowances {
     /// Consent to stop running work. --yes never implies it
     #[arg(long)]
     pub allow_interrupt: bool,
-    /// Go ahead although this preflight check finds a problem
-    #[arg(long, value_name = "CHECK")]
+    /// Go ahead although this check finds a problem, as the refusal names it
+    #[arg(long, value_name = "CHECK", hide_possible_values = true)]
     pub waive: Vec<Check>,
 }
 
@@ -367,7 +467,7 @@ impl Losses {
 pub struct SpecArgs {
     #[command(flatten)]
     pub losses: Losses,
-    /// Take over what has the spec's names and belongs to no deployment, such as a Terraform stack's resources
+    /// Take over resources that have the spec's names and belong to no deployment, such as a Terraform stack's
     #[arg(long)]
     pub adopt: bool,
     #[command(flatten)]

@@ -313,7 +313,12 @@ async fn carry_out(
     run: RunArgs,
     out: Output,
 ) -> Result<Exit, CliError> {
-    let unconsented = plan.unconsented.iter().filter(|_| !asks);
+    // Consent to delete or replace a resource also covers the work on it.
+    let is_covered = |stop: &Failure| {
+        let flag = |problem: &Failure| problem.remedy.ends_with(&format!(" {}", stop.resource));
+        plan.problems.iter().any(|problem| problem.resource == stop.resource && flag(problem))
+    };
+    let unconsented = plan.unconsented.iter().filter(|stop| !asks && !is_covered(stop));
     let problems: Vec<Failure> = plan.problems.iter().chain(unconsented).cloned().collect();
     let state = session.preparation(&request.body.key()).await?;
     out.say(render::plan(&request.body.key(), plan, state.as_ref(), &problems, out));

@@ -70,10 +70,16 @@ pub async fn with_stakes(
 
 /// Follows whatever is happening to a deployment until it stops.
 pub async fn watch(session: &Session, key: &Key, out: Output) -> Result<Record, CliError> {
-    let mut progress = Progress::new(out);
-    let watching = until(&session.setup, key, async |record| {
-        record.iter().for_each(|record| progress.show(record, session.setup.clock.now()));
-        Ok(record.filter(|record| !record.phase.is_in_flight()))
+    let (setup, mut progress, mut was_abandoned) = (&session.setup, Progress::new(out), false);
+    let watching = until(setup, key, async |record| {
+        let Some(record) = record else { return Ok(None) };
+        progress.show(&record, setup.clock.now());
+        let is_abandoned = setup.records.is_abandoned(&record.summary(), setup.clock.now()).await;
+        if is_abandoned && !was_abandoned {
+            progress.say(render::abandoned(&record, &session.flags));
+        }
+        was_abandoned = is_abandoned;
+        Ok((!record.phase.is_in_flight()).then_some(record))
     });
     tokio::select! {
         result = watching => result,
@@ -95,6 +101,7 @@ async fn run_here(
     let result = tokio::select! {
         result = follow(setup, request, true, last_seen, out) => result,
         error = dispatch(&engine, &key, inbox, &mut deliveries) => Err(error),
+        never = setup.records.send_heartbeats(&key, &*setup.clock) => match never {},
         () = stop => {
             out.aside("Stopping once the calls in hand are recorded. Interrupt again to stop at once.");
             let what_now = "nothing is lost, and what exists is billing; run the same command again to carry on";
@@ -103,8 +110,14 @@ async fn run_here(
     };
     // A delivery that is cut off leaves its lease, which the next run would have to wait out.
     engine.waits.stop.cancel();
+    let wind_down = async {
+        deliveries.join_all().await;
+        if matches!(result, Err(CliError::Message(Exit::Interrupted, _))) {
+            setup.records.set_driven_until(&key, setup.clock.now()).await;
+        }
+    };
     tokio::select! {
-        _ = deliveries.join_all() => {}
+        () = wind_down => {}
         () = stop_signal()? => {}
     }
     result

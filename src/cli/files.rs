@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use super::args::{Common, Input};
+use super::args::{Common, Input, SPEC_FILE};
 use super::output::Output;
 use crate::import::{self, Imported, Options, Source};
 use crate::spec::printable::field;
@@ -24,7 +24,16 @@ fn read(path: &Path) -> Result<Source, Vec<Problem>> {
     };
     match content() {
         Ok(bytes) => Ok(Source { file, bytes }),
-        Err(error) => Err(problem(file, "", format!("cannot read it: {error}"), "check the path")),
+        Err(error) => {
+            let remedy = match path == Path::new(SPEC_FILE) && !path.exists() {
+                true => "name your spec's file, or write one with `keelway init`",
+                false if path.extension().is_none() => {
+                    "check the path; this takes a file, and not a deployment's name"
+                }
+                false => "check the path",
+            };
+            Err(problem(file, "", format!("cannot read it: {error}"), remedy))
+        }
     }
 }
 

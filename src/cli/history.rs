@@ -1,6 +1,5 @@
 //! `history` and `rollback`.
 
-use serde::Serialize;
 use serde_json::json;
 
 use super::args::{Common, Expectations, Losses, RunArgs};
@@ -8,43 +7,16 @@ use super::error::{CliError, Exit};
 use super::output::Output;
 use super::session::{Access, Session};
 use super::{change, render};
-use crate::clock::{Time, to_the_minute};
-use crate::record::{Record, Revision, RevisionOutcome};
-use crate::spec::{Spec, SpecChange};
+use crate::clock::to_the_minute;
+use crate::record::{HistoryEntry, Record, Revision, RevisionOutcome};
+use crate::spec::Spec;
 
 const MOST_CHANGES_SHOWN: usize = 4;
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Entry<'a> {
-    revision: u64,
-    action: &'static str,
-    outcome: Option<RevisionOutcome>,
-    requested_by: &'a str,
-    requested_at: Time,
-    /// From the spec of the last revision before it that was not refused.
-    changes: Vec<SpecChange>,
-}
 
 pub async fn history(name: &str, common: &Common, out: Output) -> Result<Exit, CliError> {
     Session::with(common, None, Access::Read, out, async |session| {
         let record = session.find(name, common).await?;
-        let revisions = session.setup.records.history(&record).await?;
-        let (mut entries, mut earlier) = (Vec::new(), None);
-        for revision in &revisions {
-            let since = earlier.filter(|_| !revision.is_destroy());
-            entries.push(Entry {
-                revision: revision.number,
-                action: if revision.is_destroy() { "destroy" } else { "deploy" },
-                outcome: revision.outcome,
-                requested_by: &revision.requested_by,
-                requested_at: revision.requested_at,
-                changes: since.map(|spec| revision.spec.changes_since(spec)).unwrap_or_default(),
-            });
-            if revision.outcome != Some(RevisionOutcome::Refused) {
-                earlier = Some(&revision.spec);
-            }
-        }
+        let entries = HistoryEntry::all(&session.setup.records.history(&record, usize::MAX).await?);
         let header = ["REVISION", "ACTION", "OUTCOME", "REQUESTED", "BY", "CHANGES"];
         let text = render::table(header, entries.iter().map(|entry| row(entry, out.verbose)));
         out.result(text.trim_end(), json!({"revisions": entries}));
@@ -53,18 +25,14 @@ pub async fn history(name: &str, common: &Common, out: Output) -> Result<Exit, C
     .await
 }
 
-fn row(entry: &Entry, verbose: bool) -> [String; 6] {
-    let mut changes = Vec::from_iter(entry.changes.iter().map(ToString::to_string));
-    if changes.len() > MOST_CHANGES_SHOWN && !verbose {
-        let more = changes.split_off(MOST_CHANGES_SHOWN).len();
-        changes.push(format!("and {more} more"));
-    }
+fn row(entry: &HistoryEntry, verbose: bool) -> [String; 6] {
+    let changes = entry.changes_in_words(if verbose { usize::MAX } else { MOST_CHANGES_SHOWN });
     [
         entry.revision.to_string(),
         entry.action.to_owned(),
-        entry.outcome.map_or("under way".to_owned(), |outcome| outcome.to_string()),
+        entry.outcome_in_words(),
         to_the_minute(entry.requested_at),
-        entry.requested_by.to_owned(),
+        entry.requested_by.clone(),
         changes.join("; "),
     ]
 }
@@ -98,14 +66,13 @@ pub async fn rollback(
         );
         let target = match to {
             Some(number) => revision(session, &record, number).await?,
-            None => last_good(&record, session.setup.records.history(&record).await?).ok_or_else(
-                || {
-                    CliError::usage(
-                        "no earlier revision of it reached ready with another spec",
-                        &remedy,
-                    )
-                },
-            )?,
+            None => last_good(&record, session.setup.records.history(&record, usize::MAX).await?)
+                .ok_or_else(|| {
+                CliError::usage(
+                    "no earlier revision of it reached ready with another spec",
+                    &remedy,
+                )
+            })?,
         };
         if target.is_destroy() {
             return Err(CliError::usage(
@@ -121,7 +88,12 @@ pub async fn rollback(
         let spec = Spec { state: record.applied_spec().state.clone(), ..target.spec };
         let revision = expected.expect_revision.unwrap_or(record.latest_revision());
         let expected = Expectations { expect_revision: Some(revision), ..expected.clone() };
-        change::deploy_spec(session, &spec, losses.consent(false), &expected, run, out).await
+        let exit = change::deploy_spec(session, &spec, losses.consent(false), &expected, run, out).await?;
+        if exit == Exit::Done {
+            let get = format!("keelway get {}{}", record.key(), session.flags);
+            out.say(format!("\nChange your spec's file too, or its next deploy undoes this. To print the spec:\n  {get}"));
+        }
+        Ok(exit)
     })
     .await
 }

@@ -34,5 +34,5 @@ tensorboard: {}
 #   - {name: vision, share: 3, members: ["user:you@example.com"]}
 #   - {name: speech, share: 1}
 
-# A service destroys it on time. Deploy with --topic or --sandbox.
+# Destroy it automatically after this long. That needs Keelway's service (--topic), or --sandbox.
 # expiry: {after: 72h}

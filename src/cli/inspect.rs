@@ -8,6 +8,7 @@ use super::output::Output;
 use super::session::{Access, Session};
 use super::{drive, history, render};
 use crate::record::{Phase, Summary};
+use crate::setup::Setup;
 use crate::spec::printable::one_line;
 
 pub async fn status(
@@ -24,8 +25,11 @@ pub async fn status(
             record = drive::watch(session, &record.key(), out).await?;
         }
         let now = session.setup.clock.now();
-        let text =
-            [render::stages(&record, now), render::outcome(&record, &session.flags, out.rehearsal)];
+        let outcome = match session.setup.records.is_abandoned(&record.summary(), now).await {
+            true => render::abandoned(&record, &session.flags),
+            false => render::outcome(&record, &session.flags, out.rehearsal),
+        };
+        let text = [render::stages(&record, now), outcome];
         out.result(text.join("\n"), record.status());
         Ok(if watch && record.phase == Phase::Failed { Exit::Failed } else { Exit::Done })
     })
@@ -35,15 +39,18 @@ pub async fn status(
 pub async fn list(common: &Common, out: Output) -> Result<Exit, CliError> {
     Session::with(common, None, Access::Read, out, async |session| {
         let listing = session.setup.records.list(common.project.as_ref()).await?;
-        let found: Vec<Summary> = listing.deployments.into_iter().map(Summary::for_users).collect();
-        let text = match &found[..] {
+        let text = match &listing.deployments[..] {
             [] if session.setup.default_store.is_some() && common.project.is_none() => format!(
                 "No deployments in {}. To look in another, add --project.",
                 session.setup.records.place()
             ),
             [] => format!("No deployments in {}.", one_line(session.setup.records.place())),
-            found => render::list(found),
+            found => {
+                let Setup { records, clock, .. } = &session.setup;
+                render::list(found, &records.abandoned(found, clock.now()).await)
+            }
         };
+        let found = Vec::from_iter(listing.deployments.into_iter().map(Summary::for_users));
         out.result(text, json!({"deployments": found}));
         if let Some(store) = &session.setup.default_store {
             for (_, clash) in store.hidden(common.project.as_ref()).await? {

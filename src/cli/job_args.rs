@@ -18,18 +18,19 @@ pub struct Whose {
 /// What `run` and `test-network` have in common.
 #[derive(Args)]
 pub struct Launch {
-    /// [default: the only one that fits]
+    /// The node pool [default: the only one that fits]
     #[arg(long)]
     pub pool: Option<String>,
     /// How many pods
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=65_000))]
     pub nodes: Option<u32>,
-    /// [default: NVIDIA's PyTorch image on GPUs, or else Python's]
+    /// The container image [default: NVIDIA's PyTorch image on GPUs, or else Python's]
     #[arg(long)]
     pub image: Option<String>,
+    /// An environment variable
     #[arg(long, value_name = "KEY=VALUE")]
     pub env: Vec<String>,
-    /// Among the jobs of its own queue
+    /// Its priority among the jobs of its own queue
     #[arg(long)]
     pub priority: Option<Priority>,
     /// How long it may hold its quota, such as 12h
@@ -44,7 +45,7 @@ pub struct Launch {
 pub struct JobArgs {
     #[command(flatten)]
     pub whose: Whose,
-    /// A job file. Flags go before its fields
+    /// A job file. Flags override its fields
     #[arg(long, value_name = "JOB.yaml")]
     pub file: Option<PathBuf>,
     /// The job's name [default: its script's, and four random characters]
@@ -52,7 +53,7 @@ pub struct JobArgs {
     pub job: Option<String>,
     #[command(flatten)]
     pub launch: Launch,
-    /// For each pod. With 0, it runs on a CPU pool [default: all of a node's]
+    /// GPUs for each pod. With 0, it runs on a CPU pool [default: all of a node's]
     #[arg(long, value_name = "N")]
     pub gpus: Option<u32>,
     /// How many TPU slices
@@ -61,7 +62,7 @@ pub struct JobArgs {
     /// Cores for each pod [default: its accelerators' part of the node, or else 1]
     #[arg(long, value_name = "CORES")]
     pub cpu: Option<Quantity>,
-    /// For each pod [default: its accelerators' part of the node, or else 4Gi]
+    /// Memory for each pod [default: its accelerators' part of the node, or else 4Gi]
     #[arg(long, value_name = "SIZE")]
     pub memory: Option<Quantity>,
     /// A variable from a Kubernetes Secret in the team's namespace
@@ -73,7 +74,7 @@ pub struct JobArgs {
     /// How often an error in the command may restart it. Preemptions do not count [default: 0]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=1000))]
     pub max_restarts: Option<u32>,
-    /// Show its output, and exit as it does
+    /// Show its output, and exit with its container's status, or 1 if it is stopped. Interrupting leaves it running
     #[arg(long, conflicts_with = "dry_run")]
     pub wait: bool,
     /// The program and its arguments. No shell reads them

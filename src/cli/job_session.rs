@@ -1,17 +1,13 @@
 //! Finds the deployment that a job command is about, with or without its record.
 
-use std::path::Path;
-
 use super::args::Common;
 use super::error::{CliError, Exit};
-use super::files;
 use super::output::Output;
 use super::session::{Access, Session, split_name};
+use super::target::Target;
 use crate::jobs::{LogReader, Platform};
 use crate::record::Key;
 use crate::stages::profiles::Profile;
-
-const SPEC_FILE: &str = "keelway.yaml";
 
 pub struct JobSession<'a> {
     pub session: &'a Session,
@@ -26,18 +22,7 @@ impl JobSession<'_> {
         out: Output,
         work: impl AsyncFnOnce(&JobSession) -> Result<Exit, CliError>,
     ) -> Result<Exit, CliError> {
-        let name = match name {
-            Some(name) => name.to_owned(),
-            None if Path::new(SPEC_FILE).exists() => {
-                Key::of(&files::read_spec(Path::new(SPEC_FILE), common)?.1).to_string()
-            }
-            None => {
-                return Err(CliError::usage(
-                    format!("no deployment is named, and there is no {SPEC_FILE} here"),
-                    "give NAME or PROJECT/NAME",
-                ));
-            }
-        };
+        let Target { name, ref common } = Target::new(name, common)?;
         let (project, short) = split_name(&name, common)?;
         Session::with(common, None, access, out, async |session| {
             let provider = &session.setup.provider;

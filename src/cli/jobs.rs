@@ -95,7 +95,10 @@ pub async fn logs(
             }
             match (count, found) {
                 (0, None) => return Err(no_such_job(session, name)),
-                (0, Some(_)) => out.aside(format!("note: {name} has printed nothing yet")),
+                (0, Some(_)) => out.aside(format!(
+                    "note: {name} has printed nothing yet; `keelway jobs {} {name}{}` says how far it is",
+                    session.platform.key, session.session.flags
+                )),
                 _ => {}
             }
             out.json(json!({"lines": lines}));

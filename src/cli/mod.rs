@@ -22,6 +22,8 @@ mod offline;
 mod open;
 mod output;
 mod recover;
+#[cfg(test)]
+mod reference;
 #[cfg(feature = "sandbox")]
 mod rehearsal;
 mod render;
@@ -33,14 +35,16 @@ mod session;
 mod signals;
 mod stage;
 mod start;
+mod target;
 mod ui;
 mod usage;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command, Common, Format};
+use args::{Cli, Command, Common, Format, Named};
 use error::{CliError, Exit};
 use output::Output;
+use target::Target;
 
 /// Runs the `keelway` program with the process's own arguments and environment.
 pub fn run() -> ExitCode {
@@ -68,6 +72,7 @@ async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit
         }
         console::set_colors_enabled(false);
     }
+    let target = |named: Named| Target::new(named.name.as_deref(), common);
     match command {
         Command::Init(args) => init::init(&args, common, out),
         Command::Completions { shell } => offline::completions(shell),
@@ -78,26 +83,54 @@ async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit
         Command::Schemas { dir } => offline::schemas(&dir),
         Command::Plan { change, check } => change::plan(&change, check, common, out).await,
         Command::Deploy { change, run } => change::deploy(&change, run, common, out).await,
-        Command::Destroy { name, delete_data, allow_delete, run } => {
-            change::destroy(&name, delete_data, &allow_delete, run, common, out).await
+        // An unset variable in a script would look the same.
+        Command::Destroy { named: Named { name: None }, delete_data: true, run, .. }
+            if run.yes && !common.sandbox =>
+        {
+            Err(CliError::usage(
+                "data is not deleted unasked for a deployment that is not named",
+                "give NAME, or leave --yes out",
+            ))
         }
-        Command::Drift { name, repair, losses, run } => {
-            drift::drift(&name, repair.then_some((&losses, run)), common, out).await
+        Command::Destroy { named, delete_data, allow_delete, run } => {
+            let Target { name, common } = &target(named)?;
+            change::destroy(name, delete_data, &allow_delete, run, common, out).await
         }
-        Command::Retry { name, reacquire, allowances, run } => {
-            change::retry(&name, &reacquire, &allowances, run, common, out).await
+        Command::Drift { named, repair, losses, run } => {
+            let Target { name, common } = &target(named)?;
+            drift::drift(name, repair.then_some((&losses, run)), common, out).await
+        }
+        Command::Retry { named, reacquire, allowances, run } => {
+            let Target { name, common } = &target(named)?;
+            change::retry(name, &reacquire, &allowances, run, common, out).await
         }
         Command::Stage { stage, change } => stage::stage(stage, &change, common, out).await,
-        Command::Status { name, watch } => inspect::status(&name, watch, common, out).await,
-        Command::List => inspect::list(common, out).await,
-        Command::Get { name, revision } => inspect::get(&name, revision, common, out).await,
-        Command::History { name } => history::history(&name, common, out).await,
-        Command::Rollback { name, to, losses, expected, run } => {
-            history::rollback(&name, to, (&losses, &expected), run, common, out).await
+        Command::Status { named, watch } => {
+            let Target { name, common } = &target(named)?;
+            inspect::status(name, watch, common, out).await
         }
-        Command::Move { name, to } => move_record::move_record(&name, &to, common, out).await,
+        Command::List => inspect::list(common, out).await,
+        Command::Get { named, revision } => {
+            let Target { name, common } = &target(named)?;
+            inspect::get(name, revision, common, out).await
+        }
+        Command::History { named } => {
+            let Target { name, common } = &target(named)?;
+            history::history(name, common, out).await
+        }
+        Command::Rollback { named, to, losses, expected, run } => {
+            let Target { name, common } = &target(named)?;
+            history::rollback(name, to, (&losses, &expected), run, common, out).await
+        }
+        Command::Move { named, to } => {
+            let Target { name, common } = &target(named)?;
+            move_record::move_record(name, &to, common, out).await
+        }
         Command::Recover { input, yes } => recover::recover(&input, yes, common, out).await,
-        Command::Extend { name, by } => extend::extend(&name, by, common, out).await,
+        Command::Extend { named, by } => {
+            let Target { name, common } = &target(named)?;
+            extend::extend(name, by, common, out).await
+        }
         Command::Run(args) => run_job::run(args, common, out).await,
         Command::Jobs { whose, job } => jobs::list(&whose, job.as_deref(), common, out).await,
         Command::Logs { whose, job, follow, rank } => {
@@ -108,8 +141,9 @@ async fn dispatch(command: Command, common: &Common, out: Output) -> Result<Exit
             run_job::test_network(&whose, launch, common, out).await
         }
         Command::Open { whose, site, port } => open::open(&whose, &site, port, common, out).await,
-        Command::Kubeconfig { name, team } => {
-            kubeconfig::kubeconfig(&name, team.as_ref(), common, out).await
+        Command::Kubeconfig { named, team } => {
+            let Target { name, common } = &target(named)?;
+            kubeconfig::kubeconfig(name, team.as_ref(), common, out).await
         }
         Command::Token => kubeconfig::token(common, out).await,
         Command::Ui { port, behind_iap } => ui::ui(port, behind_iap, common, out).await,

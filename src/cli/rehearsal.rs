@@ -1,5 +1,6 @@
 //! The only place that knows the sandbox. Everything else sees it as environment variables.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::net::Ipv4Addr;
 use std::path::Path;
@@ -7,7 +8,7 @@ use std::time::Duration;
 
 use keelway_sandbox::{KubeMode, Options, Sandbox, StartError, read_env};
 use serde_json::json;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
 use super::args::Common;
@@ -24,6 +25,12 @@ use crate::spec::printable::{shell_flag, shell_word};
 
 /// A rehearsal's clusters move only while a command runs, so they get this long before it looks.
 const CATCHING_UP: Duration = Duration::from_secs(1);
+
+/// How long another command may take to start or stop its sandbox.
+const HANDOVER_LIMIT: Duration = Duration::from_secs(30);
+const HOST_POLL: Duration = Duration::from_millis(200);
+
+type Variables = BTreeMap<String, String>;
 
 pub async fn run_alone(args: SandboxArgs, out: Output) -> Result<Exit, CliError> {
     let SandboxArgs { dir, speed, latency, kube, upstream } = args;
@@ -46,10 +53,7 @@ pub async fn run_alone(args: SandboxArgs, out: Output) -> Result<Exit, CliError>
         .map(|(name, is_real)| (name, if is_real { "real" } else { "stand-in" }));
     let used = controllers.each_ref().map(|(name, which)| format!("{name}: {which}")).join(", ");
     let text = format!("Controllers: {used}.\nThe sandbox is running. In another shell: . {word}");
-    out.result(
-        text,
-        json!({"env": env_file, "controllers": std::collections::BTreeMap::from(controllers)}),
-    );
+    out.result(text, json!({"env": env_file, "controllers": BTreeMap::from(controllers)}));
     stop.await;
     sandbox.stop().await;
     Ok(Exit::Done)
@@ -83,7 +87,7 @@ pub async fn rehearse(
     };
     let service_port =
         listener.as_ref().and_then(|listener| Some(listener.local_addr().ok()?.port()));
-    let options = Options {
+    let options = || Options {
         dir: dir.clone(),
         speed: SPEED,
         latency: Duration::ZERO,
@@ -91,16 +95,26 @@ pub async fn rehearse(
         upstream: None,
         service_port,
     };
-    let sandbox = match Sandbox::start(options).await {
-        Ok(sandbox) => sandbox,
-        // Looking over another command's shoulder does no harm, but work needs one that stays.
-        Err(StartError::AlreadyRunning(_))
-            if !matches!(access, Access::Change | Access::Step) || host_lock(&dir).is_none() =>
-        {
-            let session = session(&guest_env(&dir).await?, common, access, out)?;
-            return work(&Session { is_guest: true, ..session }).await;
+    let give_up_at = SystemClock.now() + HANDOVER_LIMIT;
+    let sandbox = loop {
+        let error = match Sandbox::start(options()).await {
+            Ok(sandbox) => break sandbox,
+            Err(error @ StartError::AlreadyRunning(_)) => error,
+            Err(error) => return Err(CliError::failed(error)),
+        };
+        // The other command may be starting or stopping.
+        match live_env(&dir).await {
+            // Reading beside another command does no harm, but work needs one that stays.
+            Some(env)
+                if !matches!(access, Access::Change | Access::Step)
+                    || host_lock(&dir).is_none() =>
+            {
+                let session = session(&env.clone().into(), common, access, out)?;
+                return as_guest(&Session { is_guest: true, ..session }, &dir, &env, work).await;
+            }
+            None if SystemClock.now() < give_up_at => SystemClock.sleep(HOST_POLL).await,
+            _ => return Err(CliError::failed(error)),
         }
-        Err(error) => return Err(CliError::failed(error)),
     };
     let _stays = (access == Access::Host).then(|| host_lock(&dir));
     if access == Access::Cluster {
@@ -121,15 +135,35 @@ fn host_lock(dir: &Path) -> Option<File> {
     File::create(dir.join("host.lock")).ok().filter(|file| file.try_lock().is_ok())
 }
 
-/// The other command may still be starting.
-async fn guest_env(dir: &Path) -> Result<Environment, CliError> {
-    for _ in 0..50 {
-        if read_env(dir).is_ok() {
-            break;
+/// The variables of the sandbox that runs in `dir`. One that was killed leaves its file behind.
+async fn live_env(dir: &Path) -> Option<Variables> {
+    let env = read_env(dir).ok()?;
+    TcpStream::connect(env.get("KEELWAY_SANDBOX_URL")?.strip_prefix("http://")?).await.ok()?;
+    Some(env)
+}
+
+/// A sandbox that is started again has other ports, so calls to this one would be retried in vain.
+async fn as_guest(
+    session: &Session,
+    dir: &Path,
+    env: &Variables,
+    work: impl AsyncFnOnce(&Session) -> Result<Exit, CliError>,
+) -> Result<Exit, CliError> {
+    let host_stops = async {
+        while live_env(dir).await.as_ref() == Some(env) {
+            SystemClock.sleep(HOST_POLL).await;
         }
-        SystemClock.sleep(Duration::from_millis(100)).await;
+        // Work that has all it needs gets time to end by itself, as the page's does each second.
+        SystemClock.sleep(Duration::from_secs(2)).await;
+    };
+    tokio::select! {
+        biased;
+        result = work(session) => result,
+        () = host_stops => Err(CliError::failed(
+            "the other command that ran this rehearsal, such as `keelway ui --sandbox`, has stopped\n  \
+             remedy: run this command again to carry on",
+        )),
     }
-    Ok(read_env(dir).map_err(CliError::failed)?.into())
 }
 
 fn session(

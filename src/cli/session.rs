@@ -140,18 +140,27 @@ impl Session {
 
     fn unknown(&self, name: &str, has_project: bool, common: &Common) -> CliError {
         let place = self.setup.records.place();
+        let of_job = if self.access == Access::Cluster {
+            "; a job's name goes after its deployment's"
+        } else {
+            ""
+        };
         match common.sandbox {
             true => CliError::usage(
                 format!("the rehearsal has no deployment {name}"),
-                "see `keelway list --sandbox`",
+                format!("see `keelway list --sandbox`{of_job}"),
             ),
             false if self.setup.default_store.is_some() && !has_project => CliError::usage(
                 format!("there is no deployment {name} in {place}"),
-                "give PROJECT/NAME; add --state if its record is elsewhere, or --sandbox if it was a rehearsal",
+                format!(
+                    "give PROJECT/NAME; add --state if its record is elsewhere, or --sandbox if it was a rehearsal{of_job}"
+                ),
             ),
             false => CliError::usage(
                 format!("{place} has no deployment {name}"),
-                "see `keelway list`; add --state if its record is elsewhere, or --sandbox if it was a rehearsal",
+                format!(
+                    "see `keelway list`; add --state if its record is elsewhere, or --sandbox if it was a rehearsal{of_job}"
+                ),
             ),
         }
     }
@@ -160,7 +169,10 @@ impl Session {
 /// Reads NAME or PROJECT/NAME. The project may also come from `--project`.
 pub fn split_name(name: &str, common: &Common) -> Result<(Option<ProjectId>, Name), CliError> {
     let malformed = |cause: String| {
-        CliError::usage(cause, "give NAME or PROJECT/NAME, as `keelway list` shows")
+        CliError::usage(
+            cause,
+            "give NAME or PROJECT/NAME, as `keelway list` shows, or nothing for that of keelway.yaml",
+        )
     };
     let (project, short) = match name.split_once('/') {
         Some((project, name)) => (Some(project.parse().map_err(malformed)?), name),

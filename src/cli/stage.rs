@@ -78,6 +78,7 @@ async fn run(
     };
     let ended = tokio::select! {
         record = engine.run_stage(stage, request, show) => record.map_err(CliError::from),
+        never = engine.records.send_heartbeats(&key, &*engine.clock) => match never {},
         () = stop_signal()? => {
             let what_now = "nothing is lost, and what exists is billing; run the stage again, or `keelway retry`";
             Err(CliError::Message(Exit::Interrupted, what_now.to_owned()))

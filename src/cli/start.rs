@@ -27,17 +27,7 @@ impl Session {
         let env = Environment::of_process();
         let spec_state = spec.and_then(|spec| spec.state.as_deref());
         let given = common.state.as_deref().or(env.get("KEELWAY_STATE"));
-        if let (Some(given), Some(specified)) = (given, spec_state)
-            && given.trim_end_matches('/') != specified.trim_end_matches('/')
-        {
-            let cause = format!(
-                "the spec keeps its record in {specified}, but --state or KEELWAY_STATE says {given}"
-            );
-            return Err(CliError::usage(
-                cause,
-                "make them agree; two records of one deployment would clash",
-            ));
-        }
+        check_state(common, spec_state)?;
         let topic = common.topic.as_deref().or(env.get("KEELWAY_TOPIC")).map(str::to_owned);
         let state = given.or(spec_state);
         if let Some(topic) = topic.as_ref().filter(|_| access == Access::Change) {
@@ -54,6 +44,22 @@ impl Session {
             session.open(&Key::of(spec)).await?;
         }
         work(&session).await
+    }
+}
+
+pub fn check_state(common: &Common, of_spec: Option<&str>) -> Result<(), CliError> {
+    let env = Environment::of_process();
+    let given = common.state.as_deref().or(env.get("KEELWAY_STATE"));
+    match given.zip(of_spec) {
+        Some((given, of_spec)) if given.trim_end_matches('/') != of_spec.trim_end_matches('/') => {
+            Err(CliError::usage(
+                format!(
+                    "the spec keeps its record in {of_spec}, but --state or KEELWAY_STATE says {given}"
+                ),
+                "make them agree; two records of one deployment would clash",
+            ))
+        }
+        _ => Ok(()),
     }
 }
 

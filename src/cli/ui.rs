@@ -22,6 +22,7 @@ pub async fn ui(
     common: &Common,
     out: Output,
 ) -> Result<Exit, CliError> {
+    let common = &spelled_out(common);
     let clock: Arc<dyn Clock> = Arc::new(SystemClock);
     let iap = behind_iap.then(|| IapConfig::read(&Environment::of_process())).transpose()?;
     let address =
@@ -38,7 +39,8 @@ pub async fn ui(
     let (mut stop, mut is_stopped) = (Box::pin(stop_signal()?), false);
     while !is_stopped {
         let show = async |session: &Session| {
-            source.read_from(session.setup.records.clone(), &session.flags);
+            let setup = session.setup.clone();
+            source.read_from(setup.records, setup.provider, session.flags.clone());
             if let Some(url) = url.take() {
                 out.result(
                     format!("The status page is at {url}. Interrupt to stop."),
@@ -55,4 +57,17 @@ pub async fn ui(
         Session::with(common, None, Access::Host, out, show).await?;
     }
     Ok(Exit::Done)
+}
+
+/// The page's commands are pasted into other shells, with other folders and variables.
+fn spelled_out(common: &Common) -> Common {
+    let env = Environment::of_process();
+    let given = |flag: &Option<String>, variable| {
+        flag.clone().or(env.get(variable).filter(|_| !common.sandbox).map(str::to_owned))
+    };
+    let state = given(&common.state, "KEELWAY_STATE").map(|state| {
+        let folder = std::path::absolute(&state).ok().filter(|_| !state.contains(':'));
+        folder.map_or(state, |folder| folder.display().to_string())
+    });
+    Common { state, topic: given(&common.topic, "KEELWAY_TOPIC"), ..common.clone() }
 }

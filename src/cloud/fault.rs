@@ -316,7 +316,14 @@ impl<T, E: Into<Fault>> OrAbsent<T> for Result<T, E> {
 
 fn api_disabled(consumer: Option<String>, message: &str) -> Fault {
     if !quota_project::is_missing(consumer.as_deref(), message) {
-        return Fault::new(FaultClass::ApiDisabled { consumer }, message);
+        // The rest of Google's text says to enable it, which Keelway may just have done.
+        let reason = match (message.split_once(" has not been used in project "), &consumer) {
+            (Some((api, _)), Some(project)) => {
+                format!("{api} is not enabled in project {project}, or is still starting there")
+            }
+            _ => message.to_owned(),
+        };
+        return Fault::new(FaultClass::ApiDisabled { consumer }, reason);
     }
     let reason = "the API needs a quota project, and the credentials name none";
     Fault::new(FaultClass::ApiDisabled { consumer }, reason).with_remedy(format!(

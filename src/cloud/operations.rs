@@ -9,12 +9,15 @@ use google_cloud_rpc::model::Code as RpcCode;
 use http::Method;
 
 use super::fault::PEERING_UNDER_WAY;
+use super::shortage::Shortage;
 use super::{Api, Fault, FaultClass, Google, OrAbsent, Target};
 use crate::record::Operation;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Running {
     Still,
+    /// It goes on, and already reports what is in its way.
+    Hindered(String),
     /// Also when Google has forgotten it: the resource itself tells what came of it.
     Finished,
     Failed(Fault),
@@ -110,13 +113,19 @@ fn of_compute(operation: ComputeOperation) -> Running {
 // Some causes are still reported only in the deprecated fields.
 #[allow(deprecated)]
 fn of_container(operation: ContainerOperation) -> Running {
+    let conditions = [&operation.cluster_conditions[..], &operation.nodepool_conditions].concat();
+    if operation.status != container::Status::Done {
+        let reason = with_conditions(&operation.status_message, &conditions);
+        return match Shortage::named_in(&reason) {
+            Some(shortage) => Running::Hindered(format!("{shortage}, and GKE is still trying")),
+            None => Running::Still,
+        };
+    }
     let (code, message) = match &operation.error {
-        _ if operation.status != container::Status::Done => return Running::Still,
         Some(status) => (Code::from(status.code), &status.message),
         None if operation.status_message.is_empty() => return Running::Finished,
         None => (Code::Unknown, &operation.status_message),
     };
-    let conditions = [&operation.cluster_conditions[..], &operation.nodepool_conditions].concat();
     let reason = with_conditions(message, &conditions);
     let is_exhausted = code == Code::ResourceExhausted
         || conditions

@@ -1,13 +1,18 @@
 //! Why Google starts no machines, told from its words. One status code covers all of these.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Shortage {
+    #[strum(to_string = "the subnet has too few free addresses")]
     Addresses,
+    #[strum(to_string = "a quota is used up")]
     Quota,
+    #[strum(to_string = "the reservation is for other machines")]
     UnfitReservation,
+    #[strum(to_string = "the reservation does not exist")]
     AbsentReservation,
-    /// It is full, or has not begun.
+    #[strum(to_string = "the reservation is full or has not begun")]
     UnavailableReservation,
+    #[strum(to_string = "the zone is out of these machines (a stockout)")]
     Stockout,
 }
 

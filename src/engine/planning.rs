@@ -15,6 +15,8 @@ use crate::resources::Graph;
 use crate::stages::{Duty, definition, graph_of};
 use crate::store::StoreError;
 
+const APIS_FIRST: &str = "some checks need APIs that are still disabled; the deploy enables them, and then checks before it makes anything";
+
 impl Engine {
     pub async fn plan(&self, request: &Request) -> Result<Plan, EngineError> {
         let current = self.records.get(&request.body.key()).await?;
@@ -155,8 +157,10 @@ impl Engine {
             }
             for (id, fault) in report.unchecked {
                 if definition(stage).has(Duty::AcceptPlan) && lacks_target_api(&fault, record) {
-                    plan.warnings
-                        .push(format!("{id} can be checked only once the APIs are enabled"));
+                    plan.warnings.retain(|warning| {
+                        warning != APIS_FIRST && !warning.ends_with(&fault.reason)
+                    });
+                    plan.warnings.push(APIS_FIRST.to_owned());
                 } else {
                     plan.problems.push(Failure::new(&id, &fault.reason, fault.remedy()));
                 }

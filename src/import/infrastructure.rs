@@ -153,6 +153,7 @@ fn new_subnet(scope: &mut Scope, name: Option<&str>, private_nodes: bool, draft:
         draft.put_flag("network.privateGoogleAccess", &access);
     }
     draft.skip(scope, &["subnetwork_description"], "the description holds Keelway's owner mark");
+    // The stack declared these ranges and never made them, so adopting its subnet adds them.
     for (subnet, ranges) in
         draft.fields(&scope.take("network_secondary_ranges")).unwrap_or_default()
     {

@@ -34,13 +34,13 @@ const HEADING: &str = "For Terraform variables";
 /// What the command line adds to the files.
 #[derive(Default, clap::Args)]
 pub struct Options {
-    /// Which stack they are for [default: told from their names]
+    /// Which Terraform stack the variables are for [default: told from their names]
     #[arg(help_heading = HEADING, long)]
     pub stack: Option<Stack>,
-    /// The deployment's name
+    /// The deployment's name [default: from the Terraform variables]
     #[arg(help_heading = HEADING, long)]
     pub name: Option<String>,
-    /// Give or override a variable
+    /// Give or override a variable, a map's key (`cluster_labels.team=a`) or a pool's field by index or name (`gpu_pools.0.spot=true`)
     #[arg(help_heading = HEADING, long = "set", value_name = "VARIABLE[.FIELD]=VALUE")]
     pub sets: Vec<String>,
 }

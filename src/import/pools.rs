@@ -190,6 +190,7 @@ impl Pool<'_> {
             self.draft.unused([&initial], "an autoscaled pool starts at its minimum");
             vec![("nodes.min", min), ("nodes.max", max)]
         } else {
+            // The stack ignored this count, and made one node in each zone.
             let reason = "autoscaling is off, so initial_node_count gives the size";
             self.draft.unused([&min, &max], reason);
             vec![("nodes", initial)]

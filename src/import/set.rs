@@ -25,7 +25,7 @@ pub fn apply(setting: &str, scope: &mut Scope) -> Result<(), Box<Problem>> {
     else {
         let remedy = match closest(name, declared()) {
             Some(meant) => format!("did you mean `{meant}`?"),
-            None => "see docs/migrating.md for its variables".to_owned(),
+            None => "see docs/tfvars.md for its variables".to_owned(),
         };
         return Err(refuse(&path::key("", name), "the stack has no such variable", &remedy));
     };

@@ -7,10 +7,12 @@ use futures::try_join;
 use serde_json::{Value, json};
 
 use super::error::{JobError, refused};
-use super::job::{CANCELLED_LABEL, Cancelled, JOB_SET_LABEL, Job, Kind, RAY_LABEL, RECENT};
+use super::job::{
+    CANCELLED_LABEL, Cancelled, JOB_LABEL, JOB_SET_LABEL, Job, Kind, RAY_LABEL, RECENT,
+};
 use super::platform::Platform;
 use super::startup::Events;
-use super::status::{self, JobStatus};
+use super::status::{self, JobStatus, State};
 use super::waiting::Queues;
 use crate::clock::{Time, between};
 use crate::cloud::{Collection, Fault, FaultClass, Kube};
@@ -19,6 +21,7 @@ use crate::resources::kubernetes::user_workloads::{self, is_going, job_of, label
 use crate::resources::kubernetes::{jobset, kueue};
 use crate::resources::tasks::probe::is_probe;
 use crate::spec::wording::one_of;
+use crate::stages::parts::pods::POOL_LABEL;
 use crate::stages::profiles::{Profile, Tenant};
 
 type JobKey = (Kind, String);
@@ -189,13 +192,6 @@ impl Snapshot {
     ) -> Result<Vec<JobStatus>, Fault> {
         let kube = platform.kube().await?;
         let open = || jobs.iter().filter(|job| status::ending(job).is_none());
-        let mut events = Vec::new();
-        if open().any(|job| {
-            job.live_pods().filter(|pod| pod["status"]["phase"] == "Running").count() < job.width()
-        }) {
-            events =
-                kube.list(&Collection::new("v1", "Event", Some(&self.tenant.namespace))).await?;
-        }
         let mut others = Vec::new();
         if let Some(api_version) =
             self.kueue_version.filter(|_| open().any(|job| job.in_queue("QuotaReserved").is_none()))
@@ -211,9 +207,34 @@ impl Snapshot {
             let peers = platform.tenants.iter().filter(|tenant| **tenant != self.tenant);
             others.extend(try_join_all(peers.map(read)).await?.into_iter().flatten());
         }
-        let (queues, events) = (Queues::new(&self.jobs, &others), Events::new(&events));
+        self.statuses_beside(&kube, jobs, &others).await
+    }
+
+    /// `others` are the other tenants, each with its ClusterQueue.
+    pub async fn statuses_beside(
+        &self,
+        kube: &Kube,
+        jobs: &[&Job],
+        others: &[(String, Value)],
+    ) -> Result<Vec<JobStatus>, Fault> {
+        let mut events = Vec::new();
+        if jobs.iter().filter(|job| status::ending(job).is_none()).any(|job| {
+            job.live_pods().filter(|pod| pod["status"]["phase"] == "Running").count() < job.width()
+        }) {
+            events =
+                kube.list(&Collection::new("v1", "Event", Some(&self.tenant.namespace))).await?;
+        }
+        let (queues, events) = (Queues::new(&self.jobs, others), Events::new(&events));
         Ok(jobs.iter().map(|job| JobStatus::of(job, &self.tenant, &queues, &events)).collect())
     }
+}
+
+/// Only for a job of `keelway run`, since others may select pools that Keelway never knew.
+fn lost_pool<'a>(job: &'a Job, profile: &Profile) -> Option<&'a str> {
+    let pod = job.object.pointer("/spec/replicatedJobs/0/template/spec/template")?;
+    label(pod, JOB_LABEL)?;
+    let pool = pod["spec"]["nodeSelector"][POOL_LABEL].as_str()?;
+    profile.pools.iter().all(|known| known.shape.name != pool).then_some(pool)
 }
 
 /// Oldest first. Without a `name`, those that ended long ago are left out.
@@ -229,7 +250,18 @@ pub async fn list(
     };
     let read = async |profile: &Profile| {
         let snapshot = Snapshot::read(platform, &profile.tenant, "").await?;
-        snapshot.statuses(platform, &Vec::from_iter(snapshot.jobs.iter().filter(is_wanted))).await
+        let jobs = Vec::from_iter(snapshot.jobs.iter().filter(is_wanted));
+        let mut statuses = snapshot.statuses(platform, &jobs).await?;
+        for (job, status) in jobs.iter().zip(&mut statuses) {
+            if let (State::Queued | State::Starting, Some(pool)) =
+                (status.state, lost_pool(job, profile))
+            {
+                status.reason = format!(
+                    "its pool {pool} is no longer in the spec; restore the pool, or cancel the job"
+                );
+            }
+        }
+        Ok::<_, Fault>(statuses)
     };
     let mut all = Vec::new();
     for some in profiles.chunks(8) {

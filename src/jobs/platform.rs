@@ -50,6 +50,14 @@ fn unpublished(key: &Key) -> JobError {
 impl Platform {
     pub async fn of_record(provider: &Provider, record: &Record) -> Result<Self, JobError> {
         let (key, route) = (record.key(), Route::of(&record.spec().cluster));
+        if record.deployed_spec().is_none() {
+            let state = if record.revisions.applied().is_some() {
+                "was destroyed"
+            } else {
+                "has no cluster yet"
+            };
+            return Err(refused(format!("{key} {state}"), "deploy it first"));
+        }
         let found = Self::on(provider, &key, Inputs::of(record).cluster(), route).await;
         found.or_absent()?.flatten().ok_or_else(|| unpublished(&key))
     }

@@ -111,7 +111,7 @@ fn failure(job: &Job, otherwise: &Value) -> String {
 pub fn ending(job: &Job) -> Option<(State, String)> {
     let (object, done) = (&job.object, || Some((State::Succeeded, "it ran to its end".to_owned())));
     if job.cancelled.is_some() || object["status"]["jobStatus"] == "STOPPED" {
-        return Some((State::Cancelled, "someone stopped it".to_owned()));
+        return Some((State::Cancelled, "it was stopped on request".to_owned()));
     }
     if let Some(condition) = holding(object, "Failed") {
         return Some((State::Failed, failure(job, condition)));

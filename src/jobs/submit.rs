@@ -260,7 +260,8 @@ fn notes(profile: &Profile, placement: &Placement) -> Vec<String> {
         quotas.reduce(u64::saturating_add).filter(|own| placement.total_accelerators() > *own)
     {
         notes.push(format!(
-            "the team's own share there is {own}, so it borrows, and can be preempted"
+            "it asks for {} accelerators and the team's quota there is {own}, so it borrows, and can be preempted",
+            placement.total_accelerators()
         ));
     }
     notes

@@ -99,7 +99,7 @@ impl Archive {
                     "--workdir needs a bucket that Keelway made for {} and no other team",
                     profile.tenant
                 ),
-                format!("have `{{name: BUCKET{teams}}}` added to the spec's `storage.buckets`"),
+                format!("have `{{name: BUCKET{teams}}}` added to the spec's `storage.buckets`, or give the --team that has one"),
             )
         })?;
         let folder = &folder.canonicalize().map_err(|error| unreadable(folder, error))?;

@@ -82,6 +82,8 @@ async fn choose_with(
     chooser.read(google, own_usage, &candidates, &all_zones).await;
 
     // Those with the least freedom choose first.
+    // No choice is revisited, so a mix that would fit can be missed. One capacity type for each
+    // pool avoids that.
     candidates.sort_by_key(|Candidate { pool, standing, .. }| {
         let size = u64::from(Footprint::of(pool).accelerators) * u64::from(pool.nodes.min());
         (standing.is_none(), pool.capacity.len(), Reverse(size))

@@ -182,7 +182,7 @@ impl Quotas {
             let others = self.demands.get(&quota).map_or(0, |demand| demand.least);
             let need = others + each * u64::from(nodes.min());
             (nodes.min() > 0 && need > self.room(quota)?)
-                .then(|| self.problem(id, quota, need.to_string()))
+                .then(|| self.problem(id, quota, quota.amount(need)))
         })
     }
 
@@ -235,12 +235,12 @@ impl Quotas {
             let (name, Some(first)) = (self.name(*quota), by.first()) else { continue };
             match self.room(*quota) {
                 Some(room) if *least > room => {
-                    let need = format!("{least}, for {}", comma_list(by));
+                    let need = format!("{}, for {}", quota.amount(*least), comma_list(by));
                     report.refuse(Check::Quota, self.problem(first, *quota, need));
                 }
                 Some(room) if *most > room => report.warn(
                     Check::Quota,
-                    format!("quota {name} has room for {room}, and at the maximum of {} it would need {most}", comma_list(by)),
+                    format!("quota {name} has room for {}, and at the maximum of {} it would need {most}", quota.amount(room), comma_list(by)),
                 ),
                 None if self.was_read(*quota) => {
                     report.cannot_check(Check::Quota, &format!("quota {name}"), "Google's reply does not name it");
@@ -270,9 +270,9 @@ impl Quotas {
         let room = self.room(quota).unwrap_or(0);
         let have = match self.limit(quota) {
             Some(Limit { most, .. }) if most > room => {
-                format!("{room}, as others use the rest of {most}")
+                format!("{}, as others use the rest of {most}", quota.amount(room))
             }
-            _ => room.to_string(),
+            _ => quota.amount(room),
         };
         let remedy = "ask for more quota (IAM & Admin > Quotas), or for less in the spec";
         Failure::new(id, format!("quota {} is too small", self.name(quota)), remedy).gap(need, have)

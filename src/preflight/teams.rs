@@ -45,7 +45,7 @@ fn describe_shares(inputs: &Inputs, report: &mut Report) {
         let mut parts = Vec::from_iter(pools.into_iter().filter_map(|(pool, resource)| {
             let count = own.get(pool).filter(|count| **count > 0)?;
             Some(format!(
-                "{count} {} of {pool}",
+                "{count} {} in pool {pool}",
                 if resource == GPU { "GPUs" } else { "TPU chips" }
             ))
         }));
@@ -59,7 +59,7 @@ fn describe_shares(inputs: &Inputs, report: &mut Report) {
         }
         // None are known before the machines can be looked up.
         let millicpus = flavors.general.part_of(portions).general[0];
-        parts.extend((millicpus > 0).then(|| format!("{} cores", millicpus as f64 / 1000.0)));
+        parts.extend((millicpus > 0).then(|| format!("{:.1} cores", millicpus as f64 / 1000.0)));
         report.notes.extend(
             (!parts.is_empty()).then(|| format!("Team {} gets {}", team.name, parts.join(", "))),
         );

@@ -1,10 +1,12 @@
 //! What a ready deployment tells its users.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::spec::Spec;
+use crate::spec::wording::count;
 
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -116,12 +118,21 @@ impl ServiceOutput {
     }
 }
 
-impl fmt::Display for TeamOutput {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl TeamOutput {
+    /// `spec` tells which pools have TPUs.
+    pub fn describe(&self, spec: &Spec) -> String {
         let WorkspaceOutput { namespace, service_account, .. } = &self.workspace;
-        write!(f, "namespace {namespace}, service account {service_account}")?;
-        self.quota
-            .iter()
-            .try_for_each(|(pool, count)| write!(f, ", quota of {count} in pool {pool}"))
+        let quotas = self.quota.iter().map(|(name, number)| {
+            let mut pools = spec.node_pools.iter().filter(|pool| pool.tpus().is_some());
+            let has_tpus = pools.any(|pool| {
+                *pool.name == **name || pool.slices.and(pool.slice_number(name)).is_some()
+            });
+            let unit = if has_tpus { "TPU chip" } else { "GPU" };
+            format!(", quota of {} in pool {name}", count(*number as usize, unit))
+        });
+        format!(
+            "namespace {namespace}, service account {service_account}{}",
+            String::from_iter(quotas)
+        )
     }
 }

@@ -76,6 +76,9 @@ pub struct StageRecord {
     pub lost_leases: u32,
     /// Set once the stage's own checks have passed.
     pub checked: bool,
+    /// It ended in its first step, and changed nothing.
+    #[serde(rename = "idle", skip_serializing_if = "std::ops::Not::not")]
+    pub is_idle: bool,
     /// What keeps those checks from finishing.
     #[serde(rename = "trouble", skip_serializing_if = "Option::is_none")]
     pub retry: Option<RetryState>,
@@ -100,12 +103,14 @@ impl StageRecord {
 
     /// What the stage is waiting for, a line for each thing.
     pub fn waiting(&self) -> Vec<String> {
-        let open = self.work.iter().filter(|(_, progress)| progress.outcome.is_none());
-        let resources = open.map(|(id, progress)| match &*progress.note {
-            "" => id.to_string(),
-            note => format!("{id}: {note}"),
-        });
-        self.retry.iter().map(|retry| retry.reason.clone()).chain(resources).collect()
+        let open =
+            self.work.iter().filter(|(_, work)| work.outcome.is_none() && !work.note.is_empty());
+        let resources = open.map(|(id, work)| format!("{id}: {}", work.note));
+        self.retry
+            .iter()
+            .map(|retry| format!("waiting: {}", retry.reason))
+            .chain(resources)
+            .collect()
     }
 }
 

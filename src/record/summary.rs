@@ -21,6 +21,9 @@ pub struct Summary {
     pub key: Key,
     pub location: String,
     pub phase: Phase,
+    /// Whether the revision that `phase` is about is a destroy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_destroy: bool,
     pub driver: Driver,
     pub revision: u64,
     #[schemars(with = "String")]
@@ -93,6 +96,14 @@ pub struct FailedDestroy {
 }
 
 impl Summary {
+    /// The phase, in words that tell a failed destroy from a failed deploy.
+    pub fn state(&self) -> String {
+        match self.phase {
+            Phase::Failed if self.is_destroy => "destroy failed".to_owned(),
+            phase => phase.to_string(),
+        }
+    }
+
     /// Without what only the engine reads.
     pub fn for_users(self) -> Self {
         let [borrows, contributes, adopted] = Default::default();
@@ -172,6 +183,7 @@ impl Record {
             key: self.key(),
             location: self.applied_spec().location.to_string(),
             phase: self.phase,
+            is_destroy: self.is_destroy(),
             driver: self.driver,
             revision: self.revision(),
             updated_at: self.updated_at,

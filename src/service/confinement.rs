@@ -140,7 +140,7 @@ impl Service {
         is_existing: bool,
     ) -> Result<Result<Option<String>, String>, Fault> {
         let what = format!("bucket {name}");
-        let get = self.google.buckets().await?.get_bucket().set_name(bucket_path(name));
+        let get = self.provider.google.buckets().await?.get_bucket().set_name(bucket_path(name));
         Ok(match get.send().await.or_absent() {
             Ok(Some(live)) => Ok(Some(short_name(&live.project).to_owned())),
             Ok(None) if !is_existing => Ok(None),
@@ -161,7 +161,7 @@ impl Service {
         }
         let mut otherwise = Ok(false);
         for id in ids {
-            match self.google.project_number(id).await {
+            match self.provider.google.project_number(id).await {
                 Ok(number) if number == project => return Ok(true),
                 Ok(_) => {}
                 Err(fault) if is_passing(&fault) => return Err(fault),

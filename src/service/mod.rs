@@ -13,6 +13,8 @@ mod page;
 mod printable;
 mod problem;
 mod pruning;
+#[cfg(test)]
+mod reference;
 mod routes;
 mod state;
 mod tokens;

@@ -41,7 +41,8 @@ pub fn router(service: Arc<Service>) -> Router {
         routes.route_layer(from_fn_with_state((service.clone(), group), guard))
     };
     let source = page::Source::new(service.engine.clock.clone(), false);
-    source.read_from(service.engine.records.clone(), &shell_flag("state", &service.config.state));
+    let flags = shell_flag("state", &service.config.state);
+    source.read_from(service.engine.records.clone(), service.provider.clone(), flags);
     let reads = page::router(source)
         .route("/v1/requests/{id}", get(receipt))
         .route("/v1/deployments", get(deployments))
@@ -84,7 +85,7 @@ async fn guard(
 
 /// Fails only for what a new instance would not have. A restart cannot mend an outage at Google.
 async fn liveness(State(service): Shared) -> Reply {
-    if service.google.are_credentials_broken_here().await {
+    if service.provider.google.are_credentials_broken_here().await {
         let cause = "this instance gets no token from its metadata server";
         tracing::error!(cause, "not live");
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause));

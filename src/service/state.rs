@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use super::{Config, Verifier};
 use crate::bus::{GoogleBus, Timers, Topic};
 use crate::clock::Time;
-use crate::cloud::{Fault, Google};
+use crate::cloud::Fault;
 use crate::engine::Engine;
 use crate::record::Driver;
+use crate::resources::Provider;
 use crate::setup::Setup;
 use crate::spec::MAX_BYTES;
 use crate::store::{Gcs, Store};
@@ -15,7 +16,7 @@ use crate::store::{Gcs, Store};
 pub struct Service {
     pub(super) config: Config,
     pub(super) engine: Engine,
-    pub(super) google: Arc<Google>,
+    pub(super) provider: Provider,
     pub(super) timers: Arc<Timers>,
     pub(super) intake: Option<Box<dyn Store>>,
     /// None if tokens are not checked.
@@ -46,7 +47,7 @@ impl Service {
             verifier: config.keys_url.as_ref().map(verifier),
             next_pruning: Default::default(),
             config,
-            google,
+            provider: setup.provider.clone(),
             timers,
         })
     }

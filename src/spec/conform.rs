@@ -11,11 +11,19 @@ use serde_json::{Map, Value};
 use super::findings::Findings;
 use super::manifests::FREE_FORM;
 use super::path;
-use super::schema::{choices, list, resolve};
+use super::schema::{choices, list, resolve, rule_of};
 use super::tree::{self, Data, Entry, Node};
 use super::wording::{closest, fold, quote};
 
 type Schema = &'static Value;
+
+/// What gcloud or Terraform calls a field, and its name here.
+const SYNONYMS: [(&str, &str); 4] = [
+    ("region", "location"),
+    ("zone", "location"),
+    ("spot", "capacity"),
+    ("preemptible", "capacity"),
+];
 
 /// A cause and its remedy.
 type Misfit = (String, String);
@@ -173,7 +181,10 @@ impl Checker<'_> {
 
     fn unknown_key(&mut self, schema: Schema, key: &str, parent: &str, given: &BTreeSet<&str>) {
         let at = path::key(parent, key);
-        let meant = closest(key, keys(schema));
+        let synonym = SYNONYMS
+            .iter()
+            .find(|(other, ours)| *other == key && keys(schema).any(|key| key == *ours));
+        let meant = closest(key, keys(schema)).or(synonym.map(|(_, ours)| *ours));
         let remedy = match meant {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => format!(
@@ -273,7 +284,7 @@ fn expectation(schema: Schema) -> String {
     if !choices.is_empty() {
         return choices.join(" or ");
     }
-    match (schema["type"].as_str(), schema["description"].as_str()) {
+    match (schema["type"].as_str(), rule_of(schema)) {
         (Some("boolean"), _) => "true or false".to_owned(),
         (Some("integer"), _) => {
             let (least, most) = bounds(schema);
@@ -287,7 +298,7 @@ fn expectation(schema: Schema) -> String {
         (Some("object"), _) => {
             format!("a mapping with keys from: {}", keys(schema).collect::<Vec<_>>().join(", "))
         }
-        (_, Some(rule)) if schema.get("pattern").is_some() => rule.to_owned(),
+        (_, Some(rule)) => rule.to_owned(),
         _ => match schema["examples"][0].as_str() {
             Some(example) => format!("a value such as {example}"),
             None => "some text".to_owned(),

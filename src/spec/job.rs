@@ -103,7 +103,7 @@ impl JobFile {
         let mut findings = Findings::new([file]);
         match conform(&SCHEMA, &root, &mut findings).map(serde_json::from_value) {
             Some(Ok(job)) if findings.is_empty() => return Ok(job),
-            Some(Err(error)) => findings.report("", error.to_string(), "see docs/jobs.md"),
+            Some(Err(error)) => findings.report("", error.to_string(), "see docs/spec.md"),
             _ => {}
         }
         Err(findings.into_problems())

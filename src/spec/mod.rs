@@ -24,6 +24,8 @@ mod problem;
 mod properties;
 mod ray;
 mod read;
+#[cfg(test)]
+mod reference;
 pub(crate) mod requests;
 mod rules;
 mod scalars;

@@ -32,6 +32,13 @@ pub(super) fn resolve(schema: &'static Value) -> &'static Value {
     target.unwrap_or(schema)
 }
 
+/// A scalar type's own description. Where a schema has no references, a field's replaces that.
+pub(super) fn rule_of(scalar: &'static Value) -> Option<&'static str> {
+    let pattern = scalar.get("pattern")?;
+    let mut types = SCHEMA["$defs"].as_object()?.values();
+    types.find(|other| other["pattern"] == *pattern).unwrap_or(scalar)["description"].as_str()
+}
+
 pub(super) fn list(value: &'static Value) -> &'static [Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
@@ -51,6 +58,9 @@ fn forbid_null(schema: &mut schemars::Schema) {
             schema["type"] = only.clone();
         }
     }
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
     if let Some([Value::Object(inner), null]) =
         schema.get("anyOf").and_then(Value::as_array).map(Vec::as_slice)
         && null["type"] == "null"
@@ -66,23 +76,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn the_reference_names_every_field_and_choice() {
-        let reference = include_str!("../../docs/spec.md");
-        let quoted = reference.split('`').skip(1).step_by(2);
-        let words: Vec<&str> =
-            quoted.flat_map(|text| text.split(['.', '[', ']', ':', ' ', '{'])).collect();
-        for definition in SCHEMA["$defs"].as_object().unwrap().values().chain([root()]) {
-            let fields = definition["properties"]
-                .as_object()
-                .into_iter()
-                .flat_map(|properties| properties.keys());
-            for name in fields.map(String::as_str).chain(choices(definition)) {
-                assert!(words.contains(&name), "docs/spec.md lacks {name}");
-            }
-        }
-    }
+    use crate::spec::JobFile;
 
     #[test]
     fn the_published_schema_matches_the_reader() {
@@ -90,5 +84,12 @@ mod tests {
         assert_eq!(schema["required"], json!(["name", "project", "location"]));
         assert_eq!(schema["$defs"]["Quantity"]["type"], json!(["string", "number"]));
         assert!(!schema.to_string().contains("null"));
+        assert!(!JobFile::schema().to_string().contains("null"));
+    }
+
+    #[test]
+    fn a_job_files_remedy_gives_the_rule_and_not_the_fields_description() {
+        let problems = JobFile::parse("job.yaml", b"timeout: soon").unwrap_err();
+        assert!(problems[0].remedy.starts_with("write a duration such as"), "{problems:?}");
     }
 }

@@ -4,18 +4,27 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{Records, StoreError};
+use super::{READS_AT_ONCE, Records, StoreError};
 use crate::record::{Key, Record, Revision};
 
-const READS_AT_ONCE: usize = 16;
-
 impl Records {
-    /// Oldest first. Those that ended under format 1, or were lost with a record, are missing.
-    pub async fn history(&self, record: &Record) -> Result<Vec<Revision>, StoreError> {
+    /// The `latest` so many, oldest first. Those that ended under format 1, or were lost with a
+    /// record, are missing.
+    pub async fn history(
+        &self,
+        record: &Record,
+        latest: usize,
+    ) -> Result<Vec<Revision>, StoreError> {
         let mut all =
             BTreeMap::from_iter(record.revisions.held().map(|it| (it.number, it.clone())));
         let (key, mut numbers) = (record.key(), self.archived(&record.key()).await?);
-        numbers.retain(|number| !all.contains_key(number) && *number < record.latest_revision());
+        let wanted = record.latest_revision().saturating_sub(latest as u64) + 1..;
+        all.retain(|number, _| wanted.contains(number));
+        numbers.retain(|number| {
+            wanted.contains(number)
+                && !all.contains_key(number)
+                && *number < record.latest_revision()
+        });
         let reads = numbers.into_iter().map(|number| self.read_revision(&key, number));
         let archived: Vec<_> = stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await?;
         all.extend(archived.into_iter().flatten().map(|revision| (revision.number, revision)));

@@ -5,6 +5,7 @@ mod folder;
 #[cfg(test)]
 mod formats;
 mod gcs;
+mod heartbeat;
 mod history;
 mod pointer;
 mod receipts;
@@ -24,6 +25,8 @@ pub use folder::Folder;
 pub use gcs::Gcs;
 pub use records::{Listing, Records, Stored};
 pub use transfer::Transfer;
+
+const READS_AT_ONCE: usize = 16;
 
 /// One version of an object. Generations are unique but not ordered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

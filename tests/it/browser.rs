@@ -1,96 +1,14 @@
 //! The status page of a running service, in headless Chromium.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+mod driver;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Cloud, Running, Shell, client, eventually, part, send, spec, text, with};
+use crate::harness::{Cloud, Running, Shell, client, eventually, send, spec, text, with};
+use driver::Browser;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold</b>";
-
-struct Browser {
-    session: String,
-    _driver: Running,
-}
-
-impl Browser {
-    fn new(shell: &Shell) -> Self {
-        let driver = shell.start_program("chromedriver", &["--port=0"]);
-        let started = regex::Regex::new(r"successfully on port (\d+)").unwrap();
-        let port =
-            eventually("chromedriver", || Some(started.captures(&driver.stdout())?[1].to_owned()));
-        let args = [
-            "--headless",
-            "--no-sandbox",
-            "--disable-gpu",
-            "--disable-dev-shm-usage",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ];
-        let options = json!({"binary": part("KEELWAY_TEST_CHROMIUM"), "args": args});
-        let wanted =
-            json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}});
-        let mut this =
-            Self { session: format!("http://127.0.0.1:{port}/session"), _driver: driver };
-        let made = this.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
-        this.session = format!("{}/{}", this.session, text(&made["sessionId"]));
-        this
-    }
-
-    #[track_caller]
-    fn post(&self, path: &str, body: Value) -> Value {
-        let (status, reply) =
-            send(client([]).post(format!("{}{path}", self.session)).json(&body)).unwrap();
-        assert_eq!(status, 200, "{reply}");
-        reply["value"].clone()
-    }
-
-    #[track_caller]
-    fn eval(&self, expression: &str) -> Value {
-        self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
-    }
-
-    fn devtools(&self, command: &str, params: Value) -> Value {
-        self.post("/goog/cdp/execute", json!({"cmd": command, "params": params}))
-    }
-
-    fn emulate(&self, width: u32, scheme: &str) {
-        let screen =
-            json!({"width": width, "height": 700, "deviceScaleFactor": 1, "mobile": false});
-        self.devtools("Emulation.setDeviceMetricsOverride", screen);
-        self.devtools(
-            "Emulation.setEmulatedMedia",
-            json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
-        );
-    }
-
-    #[track_caller]
-    fn comes_to_show(&self, words: &str) {
-        eventually(words, || {
-            text(&self.eval("document.body.innerText")).contains(words).then_some(())
-        });
-    }
-
-    /// Only if KEELWAY_TEST_SCREENSHOTS names a folder.
-    fn photograph(&self, name: &str) {
-        let Some(folder) = std::env::var_os("KEELWAY_TEST_SCREENSHOTS") else { return };
-        let size = self.eval("[innerWidth, document.documentElement.scrollHeight]");
-        let clip = json!({"x": 0, "y": 0, "width": size[0], "height": size[1], "scale": 1});
-        let shot = self.devtools(
-            "Page.captureScreenshot",
-            json!({"captureBeyondViewport": true, "clip": clip}),
-        );
-        let file = std::path::Path::new(&folder).join(format!("{name}.png"));
-        std::fs::write(file, BASE64_STANDARD.decode(text(&shot["data"])).unwrap()).unwrap();
-    }
-}
-
-impl Drop for Browser {
-    fn drop(&mut self) {
-        send(client([]).delete(&self.session));
-    }
-}
 
 #[test]
 #[ignore = "needs Chromium"]
@@ -99,7 +17,7 @@ fn the_page_follows_deployments_by_itself_and_users_text_stays_text() {
     let shell = cloud.with("KEELWAY_SKIP_TOKEN_CHECKS", "true").with("KEELWAY_STATE", "state");
     let (service, browser) = (cloud.serve_in(&shell), Browser::new(&cloud));
     browser.emulate(1000, "light");
-    browser.post("/url", json!({"url": cloud.env["KEELWAY_SERVICE_URL"]}));
+    browser.open(&cloud.env["KEELWAY_SERVICE_URL"]);
     browser.comes_to_show("None yet");
     browser.eval("window.firstLoad = true");
 
@@ -172,9 +90,7 @@ fn the_page_shows_what_outlives_a_destroy_and_keeps_an_operators_place() {
     let cloud = Cloud::embedded();
     let shell = cloud.with("KEELWAY_SKIP_TOKEN_CHECKS", "true").with("KEELWAY_STATE", "state");
     let (service, browser) = (cloud.serve_in(&shell), Browser::new(&cloud));
-    let open = |path: &str| {
-        browser.post("/url", json!({"url": format!("{}{path}", cloud.env["KEELWAY_SERVICE_URL"])}))
-    };
+    let open = |path: &str| browser.open(&format!("{}{path}", cloud.env["KEELWAY_SERVICE_URL"]));
     browser.emulate(360, "light");
     open("/deployments");
     browser.comes_to_show("There is no page at this address");
@@ -197,6 +113,7 @@ fn the_page_shows_what_outlives_a_destroy_and_keeps_an_operators_place() {
     );
     shell.keelway(&["destroy", "minimal", "--yes"]).exits(1);
     browser.comes_to_show("destroy failed");
+    assert_eq!(browser.eval("document.querySelector('.rows .pill').innerText"), "destroy failed");
     browser.comes_to_show("Not removed yet");
     cloud.calm();
     shell.json(&["retry", "minimal"]);
@@ -217,6 +134,20 @@ fn the_page_shows_what_outlives_a_destroy_and_keeps_an_operators_place() {
     assert_eq!(shown("", "destroyed"), json!(["acme-ml/minimal"]));
     assert_eq!(shown("", ""), json!(["acme-ml/minimal", "acme-pay/zone"]));
 
+    let record =
+        std::fs::read_to_string(cloud.path("state/deployments/acme-pay/zone.json")).unwrap();
+    let copies = Vec::from_iter((10..20).map(|number| format!("acme-pay/copy{number}")));
+    for key in copies.iter().rev() {
+        let renamed = record.replace(r#""name": "zone""#, &format!(r#""name": "{}""#, &key[9..]));
+        cloud.write(&format!("state/deployments/{key}.json"), renamed);
+    }
+    browser.comes_to_show("acme-pay/copy10");
+    let dozen =
+        [&["acme-ml/minimal".to_owned()], &copies[..], &["acme-pay/zone".to_owned()]].concat();
+    eventually("a dozen rows", || (shown("", "") == json!(dozen)).then_some(()));
+    assert_eq!(shown("zone", "ready"), json!(["acme-pay/zone"]));
+    shown("", "");
+
     let [folder, away] = ["state/deployments", "away"].map(|path| cloud.path(path));
     std::fs::rename(&folder, &away).unwrap();
     std::fs::write(&folder, "").unwrap();
@@ -230,4 +161,122 @@ fn the_page_shows_what_outlives_a_destroy_and_keeps_an_operators_place() {
     drop(service);
     browser.comes_to_show("stopped updating");
     assert_eq!(browser.eval("byId('stale').getBoundingClientRect().top >= 0"), true);
+}
+
+fn ui(shell: &Shell, flags: &[&str]) -> (Running, String) {
+    let ui = shell.start(&[&["ui", "--output", "json"], flags].concat());
+    let said: Value = eventually("the page", || serde_json::from_str(&ui.stdout()).ok());
+    (ui, text(&said["url"]).to_owned())
+}
+
+fn words(command: &[String]) -> Vec<&str> {
+    command.iter().map(String::as_str).collect()
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_says_when_nobody_drives_a_deploy_and_its_command_carries_on() {
+    let cloud = Cloud::embedded();
+    let ((_ui, url), browser) =
+        (ui(&cloud.with("KEELWAY_STATE", "state"), &["--port", "0"]), Browser::new(&cloud));
+    browser.open(&url);
+    // GKE keeps trying for 45 seconds, in which nothing writes the record.
+    let zone = "us-central1-a";
+    cloud.fault(
+        json!({"stockout": {"zone": zone, "machineType": "g2-standard-24", "retrySeconds": 4500}}),
+    );
+    let pool =
+        json!({"name": "l4", "machineType": "g2-standard-24", "zones": [zone, "us-central1-b"]});
+    let file = cloud.write("spec.json", with(json!({"nodePools": [pool]})));
+    let deploy = cloud.start(&["deploy", file, "--yes", "--state", "state"]);
+    browser.comes_to_show("a stockout");
+    std::thread::sleep(std::time::Duration::from_secs(17));
+    let (_, page) = crate::page::get(client([]).get(&url));
+    assert!(page.contains("a stockout") && !page.contains("Nobody is driving"), "{page}");
+
+    drop(deploy);
+    browser.comes_to_show("Nobody is driving this");
+    assert_eq!(
+        browser.eval("document.querySelector('.rows .pill.failed').innerText"),
+        "not driven"
+    );
+    browser.photograph("abandoned");
+    let mut elsewhere = Shell::new();
+    elsewhere.env.extend(cloud.env.clone());
+    elsewhere.keelway(&words(&browser.command("retry"))).exits(0);
+    browser.comes_to_show("deploy, ready");
+    assert!(!text(&browser.eval("document.body.innerText")).contains("Nobody"));
+    let idle = browser.eval("[...document.querySelectorAll('.idle')].map(row => [row.firstChild.innerText, row.querySelector('rect')])");
+    assert!(idle.as_array().unwrap().contains(&json!(["ray", null])), "{idle}");
+    assert!(!idle.to_string().contains("node-pools"), "{idle}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_shows_teams_use_waiting_jobs_history_price_and_drift() {
+    let cloud = Cloud::embedded();
+    let shell =
+        cloud.with("KEELWAY_SKIP_TOKEN_CHECKS", "true").with("KEELWAY_DRIFT_INTERVAL", "2s");
+    let (_service, browser) = (cloud.serve_in(&shell), Browser::new(&cloud));
+    browser.emulate(1000, "light");
+    browser.open(&format!("{}/deployments/acme-ml/lab", cloud.env["KEELWAY_SERVICE_URL"]));
+    let mut lab = spec("examples/teams.yaml");
+    cloud.publish(json!({}), &lab);
+    cloud.ended("lab", 1);
+    browser.comes_to_show("0 of 6 GPUs in pool l4");
+    browser.photograph("idle");
+    lab["nodePools"][0]["nodes"]["max"] = json!(5);
+    lab["manifests"] = json!([{"apiVersion": "v1", "kind": "Secret",
+        "metadata": {"name": "hub", "namespace": "vision"}, "stringData": {"token": "hunter2"}}]);
+    cloud.publish(json!({}), &lab);
+    cloud.ended("lab", 2);
+
+    for (job, nodes) in [("train", "4"), ("tune", "1")] {
+        let flags =
+            ["--team", "vision", "--job", job, "--nodes", nodes, "--env", "SANDBOX_SECONDS=100000"];
+        cloud.keelway(&[&["run", "lab"], &flags[..], &["--", "true"]].concat()).exits(0);
+        browser.comes_to_show("8 of 6 GPUs in pool l4, 2 borrowed");
+    }
+    browser.comes_to_show("tune is queued: it is number 1 in line; the quota is held by train");
+    browser.comes_to_show("0 of 2 GPUs in pool l4");
+    browser.comes_to_show("nodePools[cpu].nodes.max: 4 -> 5");
+    assert!(!text(&browser.eval("document.body.textContent")).contains("hunter2"));
+    browser.photograph("teams");
+
+    browser.eval("document.querySelector('summary').click()");
+    cloud.kube("lab").call(Method::DELETE, "/api/v1/namespaces/vision/secrets/hub", None);
+    browser.comes_to_show("is missing");
+    browser.comes_to_show("pool/l4, g2-standard-24: 0.00 to 8.");
+    cloud.keelway(&words(&browser.command("drift"))).exits(3);
+
+    cloud.fault(json!({"api": "kubernetes", "path": "", "status": 403, "times": 100_000}));
+    browser.comes_to_show("The cluster could not be read");
+    browser.comes_to_show("quota of 6 GPUs in pool l4");
+    browser.emulate(360, "dark");
+    assert_eq!(browser.eval("document.documentElement.scrollWidth <= innerWidth"), true);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_rehearsal_outlives_a_restart_of_its_page() {
+    for signal in ["INT", "KILL"] {
+        let shell = Shell::new();
+        let browser = Browser::new(&shell);
+        let flags = ["--sandbox", "--state", "state", "--port", "0"];
+        let (mut first, url) = ui(&shell, &flags);
+        browser.open(&url);
+        shell.keelway(&words(&browser.command("init"))).exits(0);
+        let command = browser.command("deploy");
+        let mut deploy = shell.start(&words(&command));
+        eventually("the cluster", || {
+            deploy.stdout().contains("cluster/research: creating").then_some(())
+        });
+        first.signal(signal);
+        first.wait();
+        let (_second, url) = ui(&shell, &flags);
+        deploy.wait().exits(1).says(&["has stopped", "run this command again"]);
+        shell.keelway(&words(&command)).exits(0).says(&["is ready"]);
+        browser.open(&url);
+        browser.comes_to_show("deploy, ready");
+    }
 }

@@ -263,3 +263,13 @@ fn a_failed_pool_is_removed_although_it_cannot_be_read_at_first() {
     cloud.calm();
     assert!(!cloud.has("/nodePools/gpu"));
 }
+
+#[test]
+fn status_shows_a_stockout_while_gke_is_still_trying() {
+    let cloud = Cloud::embedded();
+    fail_with(&cloud, json!({"retrySeconds": 100_000}));
+    let deploy = cloud.start(&["deploy", cloud.write("spec.json", one_pool(json!({}))), "--yes"]);
+    let news = "pool/gpu: the zone is out of these machines (a stockout), and GKE is still trying";
+    eventually(news, || deploy.stdout().contains(news).then_some(()));
+    cloud.keelway(&["status", "minimal"]).exits(0).says(&[news]);
+}

@@ -5,7 +5,7 @@ mod metadata;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Cloud, Kube, Shell, text, with};
+use crate::harness::{Cloud, Kube, Shell, stub, text, with};
 use crate::roles::{Account, FOR_ALL_BUT_KUBERNETES};
 
 fn with_file(cloud: &Cloud, credentials: impl ToString) -> Shell {
@@ -80,4 +80,19 @@ fn a_key_file_that_is_damaged_or_not_accepted_is_reported_and_never_printed() {
         assert!(!ended.stderr.contains(secret));
         ended.says(&[cause, "GOOGLE_APPLICATION_CREDENTIALS"]);
     }
+}
+
+#[test]
+fn an_expired_login_is_reported_in_googles_own_few_words() {
+    let reply = json!({"error": "invalid_grant", "error_description": "Token has been expired or revoked."});
+    let endpoint = stub(move |_: &str| ("400 Bad Request", format!("{reply:#}")));
+    let login = json!({"type": "authorized_user", "client_id": "a", "client_secret": "b",
+        "refresh_token": "c", "token_uri": format!("http://{endpoint}/token")});
+    let shell = Shell::new();
+    let shell = shell.with("GOOGLE_APPLICATION_CREDENTIALS", shell.write("login.json", login));
+    let ended = shell.keelway(&["token"]).exits(1);
+    assert_eq!(
+        ended.stderr.lines().next().unwrap(),
+        "error: no usable Google Cloud credentials: the request for a token was refused: Token has been expired or revoked."
+    );
 }

@@ -42,7 +42,7 @@ fn gke_is_upgraded_control_plane_first_and_one_minor_version_at_a_time() {
     spec["cluster"]["version"] = json!("1.35");
     let planned = cloud.keelway(&["plan", cloud.write("spec.json", &spec)]).exits(0);
     planned.says(&[
-        "(stops what runs there)",
+        "(can stop what runs there)",
         "interrupts: RayCluster ray-kueue/main, because of pool/l4",
     ]);
     let writes = cloud.writes_during(|| drop(cloud.deploy(&spec, &[])));
@@ -311,7 +311,7 @@ fn a_change_in_place_keeps_rays_workers_and_one_that_evicts_says_so() {
             .extend(fields.as_object().unwrap().clone());
         cloud
             .keelway(&["plan", cloud.write("edited.json", &edited)])
-            .says(&["(stops what runs there)", "interrupts: RayCluster ray-kueue/main"]);
+            .says(&["(can stop what runs there)", "interrupts: RayCluster ray-kueue/main"]);
     }
 }
 

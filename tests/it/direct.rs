@@ -14,6 +14,9 @@ fn stopped_and_run_again(signal: &str, state: &[&str]) {
     let ended = first.wait();
     if signal == "INT" {
         ended.exits(130).says(&["run the same command again"]);
+        let said = shell.keelway(&[&["status", "ray-kueue"], state].concat());
+        said.says(&["Nobody is driving", "keelway retry acme-ml/ray-kueue"]);
+        shell.keelway(&[&["list"], state].concat()).says(&["direct, not running"]);
     }
     assert_eq!(shell.json(&[&["status", "ray-kueue"], state].concat())["phase"], "deploying");
 
@@ -68,7 +71,11 @@ fn without_credentials_it_says_how_to_get_them_and_calls_nothing() {
     let shell = cloud.without("CLOUDSDK_AUTH_ACCESS_TOKEN").with("GCE_METADATA_HOST", &host);
     for shell in [shell.without("KEELWAY_STATE"), shell] {
         let ended = shell.keelway(&["deploy", &repo("examples/minimal.yaml"), "--yes"]);
-        ended.exits(1).says(&["gcloud auth application-default login", "--sandbox"]);
+        ended.exits(1).says(&[
+            "there is no saved login",
+            "gcloud auth application-default login",
+            "--sandbox",
+        ]);
     }
     assert!(cloud.calls().is_empty());
 }

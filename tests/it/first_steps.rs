@@ -1,8 +1,10 @@
 //! What a new user does first.
 
-use serde_json::Value;
+use std::path::Path;
 
-use crate::harness::{Kube, Shell, client, eventually, text};
+use serde_json::{Value, json};
+
+use crate::harness::{Cloud, Kube, Shell, client, eventually, repo, text, with};
 
 #[test]
 fn init_writes_a_spec_whose_comments_are_valid_too_and_overwrites_nothing() {
@@ -57,4 +59,92 @@ fn a_rehearsal_is_shared_with_the_page_and_reached_by_its_kubeconfig() {
         .keelway(&["kubeconfig", "research", "--team", "a", "--sandbox"])
         .exits(2)
         .says(&["no team a"]);
+}
+
+/// Runs each command of the page's `console` blocks. Its output must have the lines shown after it.
+fn follow(page: &str, shell: &Shell) -> usize {
+    let folder = Path::new(env!("CARGO_BIN_EXE_keelway")).parent().unwrap().display();
+    let shell = shell.with("PATH", &format!("{folder}:{}", shell.env["PATH"]));
+    let text = std::fs::read_to_string(repo(page)).unwrap();
+    let blocks = text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let steps = blocks.flat_map(|block| block.split("\n$ ").skip(1));
+    let steps = Vec::from_iter(steps.filter(|step| !step.starts_with("cargo install")));
+    for step in &steps {
+        let mut lines = step.lines();
+        let ended = shell.start_program("sh", &["-c", lines.next().unwrap()]).wait().exits(0);
+        ended.says(&Vec::from_iter(lines.filter(|line| *line != "...")));
+    }
+    steps.len()
+}
+
+#[test]
+fn the_getting_started_page_does_what_it_shows() {
+    assert!(follow("docs/getting-started.md", &Shell::new()) > 10);
+}
+
+#[test]
+fn the_readme_does_what_it_shows() {
+    let shell = Shell::new();
+    std::os::unix::fs::symlink(repo("examples"), shell.path("examples")).unwrap();
+    assert_eq!(follow("README.md", &shell), 2);
+}
+
+#[test]
+fn without_a_name_commands_take_it_and_the_state_from_the_spec_in_the_folder() {
+    let cloud = Cloud::embedded();
+    let shell = cloud.without("KEELWAY_STATE");
+    shell.keelway(&["plan"]).exits(2).says(&["keelway.yaml", "keelway init"]);
+    shell.keelway(&["destroy", "--yes"]).exits(2).says(&["no deployment is named"]);
+    shell.keelway(&["import"]).exits(2).says(&["<FILE>"]);
+    let state = &cloud.env["KEELWAY_STATE"];
+    shell.write("keelway.yaml", with(json!({"state": state, "cluster": {"mode": "none"}})));
+    shell.keelway(&["deploy", "--yes"]).exits(0).says(&["cluster      nothing to do"]);
+    for command in ["status", "get", "history", "drift", "retry"] {
+        shell.keelway(&[command]).exits(0);
+    }
+    shell.keelway(&["status", "minimal"]).exits(0).says(&["is ready"]);
+    shell.keelway(&["destroy", "--yes", "--delete-data"]).exits(2).says(&["give NAME"]);
+    shell.keelway(&["extend", "1h"]).says(&["acme-ml/minimal"]);
+    shell.keelway(&["status", "--state", "elsewhere"]).exits(2).says(&["make them agree"]);
+    // An unset variable in quotes must not stand for the folder's deployment.
+    shell.keelway(&["destroy", "", "--yes"]).exits(2);
+    assert_eq!(shell.json(&["destroy", "--yes"])["phase"], "destroyed");
+}
+
+#[test]
+fn a_newcomers_slips_each_get_the_way_out() {
+    let shell = Shell::new();
+    shell.keelway(&["run", "python", "train.py"]).exits(2).says(&["goes after `--`"]);
+    shell.keelway(&["deploy", "lab", "--sandbox"]).exits(2).says(&["not a deployment's name"]);
+    let pool = |machine: &str| json!([{"name": "gpu", "machineType": machine, "nodes": {"min": 0, "max": 1}}]);
+    let teams = json!([{"name": "vision", "quota": {"gpu": 1}}]);
+    shell.write("keelway.yaml", with(json!({"nodePools": pool("a2-higpu-1g"), "kueue": {}, "teams": teams, "region": "us-east1"})));
+    let said = ["did you mean a2-highgpu-1g?", "did you mean `location`?", "2 problems"];
+    shell.keelway(&["validate"]).exits(2).says(&said);
+
+    let rehearse =
+        |args: &[&str]| shell.keelway(&[&args[..1], &["--sandbox"], &args[1..]].concat());
+    shell.write("keelway.yaml", with(json!({"nodePools": pool("g2-standard-24"), "kueue": {}})));
+    rehearse(&["deploy"]).exits(0).says(&["Keelway adds pool system"]);
+    for job in ["first", "second"] {
+        rehearse(&["run", "--job", job, "--env", "SANDBOX_SECONDS=100000", "--", "true"]).exits(0);
+    }
+    rehearse(&["jobs", "second"]).exits(2).says(&["a job's name goes after"]);
+    eventually("the first job", || rehearse(&["jobs"]).stdout.contains("running").then_some(()));
+    shell.write("keelway.yaml", with(json!({"kueue": {}})));
+    let refused =
+        rehearse(&["deploy", "--yes"]).exits(1).says(&["interrupts: ", "--allow-delete pool/gpu"]);
+    assert!(
+        !refused.stdout.contains("problem: pool/gpu: the change would stop"),
+        "{}",
+        refused.stdout
+    );
+    let dropped = rehearse(&["deploy", "--allow-delete", "pool/gpu", "--allow-interrupt"]).exits(0);
+    assert!(dropped.stdout.lines().all(|line| line.len() < 300), "{}", dropped.stdout);
+    rehearse(&["jobs", "minimal", "second"])
+        .exits(0)
+        .says(&["its pool gpu is no longer in the spec"]);
+    rehearse(&["rollback"]).exits(0).says(&["Change your spec's file too"]);
+    rehearse(&["destroy"]).exits(0);
+    rehearse(&["jobs"]).exits(2).says(&["acme-ml/minimal was destroyed"]);
 }

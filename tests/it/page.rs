@@ -104,3 +104,24 @@ fn behind_iap_only_what_iap_signed_for_this_service_is_admitted() {
     assert_eq!(status(&signer().0, "sub", json!("1")), 403);
     assert_eq!(get(client([]).get(&url)).0, 403);
 }
+
+#[test]
+fn a_record_that_cannot_be_read_for_a_moment_fails_the_refresh_and_free_text_is_not_shown() {
+    let cloud = Cloud::embedded();
+    let spec = |token: &str| {
+        let settings = json!({"apiVersion": "v1", "kind": "ConfigMap",
+            "metadata": {"name": "settings", "namespace": "default"}, "data": {"token": token}});
+        with(json!({"manifests": [settings]}))
+    };
+    for token in ["hunter1", "hunter2"] {
+        cloud.deploy(&spec(token), &[]);
+    }
+    let ui = cloud.start(&["ui", "--port", "0", "--output", "json"]);
+    let said: Value = eventually("the page", || serde_json::from_str(&ui.stdout()).ok());
+    let open = || get(client([]).get(text(&said["url"])));
+    let page =
+        eventually("the history", || Some(open().1).filter(|page| page.contains("Revision 2")));
+    assert!(page.contains("data.token") && !page.contains("hunter"), "{page}");
+    cloud.fault(json!({"api": "storage", "path": "minimal.json", "status": 503, "times": 1000}));
+    assert_eq!(open().0, 503);
+}

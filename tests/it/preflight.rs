@@ -61,7 +61,7 @@ fn one_plan_reports_every_problem_with_need_have_and_remedy_and_deploy_makes_not
         assert!(["need", "have", "remedy"].iter().all(|it| !text(&problem[it]).is_empty()));
     }
     let quota = problems.iter().find(|it| it["check"] == "quota").unwrap();
-    assert_eq!([&quota["need"], &quota["have"]], ["16, for pool/h100", "8"]);
+    assert_eq!([&quota["need"], &quota["have"]], ["16 GPUs, for pool/h100", "8 GPUs"]);
 
     let writes = cloud.writes_during(|| {
         cloud
@@ -100,7 +100,7 @@ fn quota_is_for_all_pools_together_and_a_pools_own_nodes_do_not_count_against_it
         |second: Value| with(json!({"nodePools": [l4("one", json!(2)), l4("two", second)]}));
     assert_eq!(
         plan(&cloud, &pools(json!(2)), 1)["problems"][0]["need"],
-        "8, for pool/one, pool/two"
+        "8 GPUs, for pool/one, pool/two"
     );
 
     let growing = pools(json!({"min": 1, "max": 5}));
@@ -111,7 +111,10 @@ fn quota_is_for_all_pools_together_and_a_pools_own_nodes_do_not_count_against_it
 
     limit(&cloud, "NVIDIA_L4_GPUS", 7);
     let other = with(json!({"name": "other", "nodePools": [l4("one", json!(1))]}));
-    assert_eq!(plan(&cloud, &other, 1)["problems"][0]["have"], "1, as others use the rest of 7");
+    assert_eq!(
+        plan(&cloud, &other, 1)["problems"][0]["have"],
+        "1 GPU, as others use the rest of 7"
+    );
 }
 
 #[test]
@@ -135,7 +138,7 @@ fn nodes_above_an_autoscalers_minimum_are_not_free_for_another_pool() {
     cloud.deploy(&with(json!({"nodePools": [l4("one", json!({"min": 4, "max": 4}))]})), &[]);
     let pools = [l4("one", json!({"min": 0, "max": 4})), l4("two", json!(2))];
     let refused = plan(&cloud, &with(json!({"nodePools": pools})), 1);
-    assert_eq!(refused["problems"][0]["need"], "12, for pool/one, pool/two");
+    assert_eq!(refused["problems"][0]["need"], "12 GPUs, for pool/one, pool/two");
 }
 
 #[test]

@@ -120,5 +120,9 @@ fn a_printed_command_can_be_pasted_into_a_shell() {
     let page = crate::page::get(client([]).get(url)).1;
     assert!(!page.contains(['\u{1b}', '\u{202e}']));
     let shown = page.replace("</code>", "\n").replace("<span>", "").replace("</span>", "");
-    assert_eq!(words_after(&shown, "keelway retry"), retry);
+    let in_full = shell.path(STATE).canonicalize().unwrap();
+    assert_eq!(
+        words_after(&shown, "keelway retry"),
+        [&retry[..4], &[in_full.to_str().unwrap()]].concat()
+    );
 }

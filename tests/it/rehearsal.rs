@@ -27,7 +27,11 @@ fn the_example_deploys_plans_no_change_and_is_destroyed() {
     let stored = shell.write("stored.yaml", stored);
     assert_eq!(shell.json(&["validate", stored]), shell.json(&["validate", &example]));
 
-    let destroyed = shell.json(&["destroy", "ray-kueue", "--sandbox"]);
+    let printed = shell.keelway(&["destroy", "ray-kueue", "--sandbox"]).exits(0).stdout;
+    let progress = Vec::from_iter(printed.lines().filter(|line| line.starts_with('[')));
+    let bare = regex::Regex::new(r" \w+/[\w-]+:? ?(;|$)").unwrap();
+    assert!(progress.len() > 1 && !progress.iter().any(|line| bare.is_match(line)), "{printed}");
+    let destroyed = shell.json(&["status", "ray-kueue", "--sandbox"]);
     assert_eq!(destroyed["phase"], "destroyed");
     let kept = json!(["bucket/acme-ml-ray-kueue", "filestore/shared", "network/ray-kueue"]);
     assert_eq!(destroyed["kept"], kept);

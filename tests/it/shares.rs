@@ -257,8 +257,11 @@ fn a_plan_shows_what_each_team_gets_and_warns_of_one_that_gets_nothing() {
     let spec =
         with(json!({"location": "us-central1-a", "nodePools": pools, "kueue": {}, "teams": teams}));
     let file = cloud.write("nodes.json", &spec);
-    let shown =
-        ["Team a gets 48 GPUs of h100", "Team c gets 40 GPUs of h100", "cluster.securityGroup"];
+    let shown = [
+        "Team a gets 48 GPUs in pool h100",
+        "Team c gets 40 GPUs in pool h100",
+        "cluster.securityGroup",
+    ];
     cloud.keelway(&["plan", file, "--waive", "quota"]).exits(0).says(&shown);
     let topology = |plan: &Value| actions(plan).iter().any(|action| action.contains("topology"));
     assert!(
@@ -298,7 +301,7 @@ fn a_ray_cluster_that_could_never_be_admitted_is_refused() {
     cloud
         .keelway(&["plan", cloud.write("cores.json", &spec)])
         .exits(1)
-        .says(&["`min` takes 33500m", "Team speech gets 2 GPUs of l4, 7.91 cores"]);
+        .says(&["`min` takes 33500m", "Team speech gets 2 GPUs in pool l4, 7.9 cores"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{Cloud, eventually, repo, spec, text};
 use crate::permissions::assert_covered;
 
-/// Every output of the five stacks. docs/migrating.md says where each is, or why it is not there.
+/// Every output of the five stacks. docs/tfvars.md says where each is, or why it is not there.
 const OUTPUTS: [&str; 17] = [
     "project_id",
     "cluster_name",
@@ -84,7 +84,7 @@ fn ray_application_and_ray_cluster() {
 }
 
 fn assert_every_output_is_accounted_for(status: &Value) {
-    let guide = std::fs::read_to_string(repo("docs/migrating.md")).unwrap();
+    let guide = std::fs::read_to_string(repo("docs/tfvars.md")).unwrap();
     let (_, table) = guide.split_once("## Outputs").unwrap();
     for output in OUTPUTS {
         let mut rows = table.lines().filter_map(|line| line.strip_prefix("| ")?.split_once(" | "));

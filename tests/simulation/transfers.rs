@@ -112,7 +112,7 @@ fn a_move_leaves_at_most_one_driver_wherever_it_is_killed() {
             let ([a, b, _], all) =
                 (seen_by_one_process(&stores, point), seen_by_one_process(&stores, NEVER));
             let before = all[0].get(&key()).await.unwrap().unwrap();
-            let history = all[0].history(&before).await.unwrap();
+            let history = all[0].history(&before, usize::MAX).await.unwrap();
             let has_ended = transfer(&a, &b).await.is_ok();
             let state = holders(&all).await;
             // Once it has arrived it may move on, and a repeat must not bring it back.
@@ -123,7 +123,7 @@ fn a_move_leaves_at_most_one_driver_wherever_it_is_killed() {
             transfer(&all[0], &all[1]).await.unwrap();
             assert_eq!(holders(&all).await, all[last].place(), "killed at {point}");
             let after = all[last].get(&key()).await.unwrap().unwrap();
-            assert_eq!(all[last].history(&after).await.unwrap(), history);
+            assert_eq!(all[last].history(&after, usize::MAX).await.unwrap(), history);
             assert_eq!(Record { place: before.place.clone(), moves: Vec::new(), ..after }, before);
             transfer(&all[last], &all[0]).await.unwrap();
             assert_eq!(holders(&all).await, "a", "it can come back");

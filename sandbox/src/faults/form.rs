@@ -47,6 +47,8 @@ pub enum Fault {
         code: Option<i32>,
         /// With either of those, the only other hint: the code of the operation's condition.
         condition: Option<ConditionCode>,
+        /// How long the operation keeps running, with the stockout in its conditions, before it fails.
+        retry_seconds: Option<u32>,
         /// How many such machines ran in the zone when the stock ran low.
         #[serde(skip)]
         running_before: u32,

@@ -216,3 +216,21 @@ fn the_firewall_rule_of_a_service_holds_the_network() {
     api::compute::delete_service_balancer(&mut cloud.world, "a1");
     assert!(parts(&cloud) == 0 && cloud.deletes(&network));
 }
+
+#[test]
+fn a_stockout_can_show_on_an_operation_that_still_runs() {
+    let mut cloud = with_cluster();
+    let mut fault = stockout("g2-standard-24", 0);
+    fault["stockout"]["retrySeconds"] = json!(2100);
+    cloud.arm(fault);
+    let mut pool = l4("gpu", 1);
+    pool["locations"] = json!(["us-central1-a"]);
+    let started = add_pool(&mut cloud, pool).unwrap();
+    for (seconds, status, has_error) in [(600, "RUNNING", false), (2100, "DONE", true)] {
+        cloud.wait(seconds);
+        let seen = operation(&mut cloud, &started);
+        assert_eq!((&seen["status"], seen["error"].is_object()), (&json!(status), has_error));
+        assert_eq!(seen["nodepoolConditions"].as_array().unwrap().len(), 1);
+        assert_eq!(seen["nodepoolConditions"][0]["code"], "GCE_STOCKOUT");
+    }
+}

@@ -51,7 +51,7 @@ pub fn remarks(cost: &Cost) -> Vec<String> {
         format!("The reservation of {} bills whether it is used or not.", line.resource)
     }));
     let name = |it: &Unpriced| format!("{}: {}", it.resource, it.what);
-    for (by_use, title) in [(false, "Unpriced"), (true, "Unpriced, as it goes by use")] {
+    for (by_use, title) in [(false, "Unpriced"), (true, "Also billed, by use")] {
         let names = Vec::from_iter(cost.unpriced.iter().filter(|it| it.by_use == by_use).map(name));
         remarks.extend((!names.is_empty()).then(|| format!("{title}: {}.", names.join("; "))));
     }
@@ -66,11 +66,12 @@ pub fn of_plan(cost: &PlanCost, rehearsal: bool) -> Vec<String> {
 
 /// None if nothing bills.
 pub fn billing_now(cost: &Cost, rehearsal: bool) -> Option<String> {
+    let title = if rehearsal { "In Google Cloud this would bill" } else { "Billing now" };
     let headline = match cost.total(rehearsal) {
         _ if cost.lines.is_empty() && cost.unpriced.is_empty() => return None,
-        Some(total) if !cost.lines.is_empty() => format!("Billing now: {total}."),
-        Some(_) => "Billing now: only what has no price by the hour.".to_owned(),
-        None => return Some("Billing now: not known, until a deploy reads the prices.".to_owned()),
+        Some(total) if !cost.lines.is_empty() => format!("{title}: {total}."),
+        Some(_) => format!("{title}: nothing with a known hourly price."),
+        None => return Some(format!("{title}: not known, until a deploy reads the prices.")),
     };
     Some([vec![headline], remarks(cost)].concat().join("\n  "))
 }

@@ -10,22 +10,29 @@ mod progress;
 mod store;
 mod table;
 
+use std::collections::BTreeSet;
+
 pub use self::table::table;
 use super::colour::style;
 use crate::clock::{Time, between, in_brief, to_the_minute};
-use crate::record::{Record, Stage, StageRecord, StageStatus, Summary};
+use crate::record::{Key, Record, Stage, StageRecord, StageStatus, Summary};
 use crate::spec::printable::one_line;
 pub use crate::spec::wording::count;
 pub use jobs::{job_state, jobs, update};
 pub use markdown::markdown;
-pub use outcome::{left_behind, outcome};
+pub use outcome::{abandoned, left_behind, outcome};
 pub use plan::{differences, drift, plan};
 pub use problem::problem;
 pub use progress::Progress;
 pub use store::at_stake;
 
+const NOTHING_TO_DO: &str = "nothing to do";
+
 /// One row of the table of stages.
 fn stage_row(stage: Stage, state: &StageRecord, now: Time) -> String {
+    if state.is_idle {
+        return format!("{stage:<12} {}", style(NOTHING_TO_DO).dim());
+    }
     let elapsed =
         state.started_at.map(|start| in_brief(between(start, state.finished_at.unwrap_or(now))));
     let status = style(format!("{:<8}", state.status));
@@ -57,17 +64,19 @@ pub fn stages(record: &Record, now: Time) -> String {
     format!(
         "{}: {}, revision {}\n{}",
         record.key(),
-        record.phase,
+        record.summary().state(),
         record.revision(),
         rows.collect::<String>()
     )
 }
 
-pub fn list(deployments: &[Summary]) -> String {
+pub fn list(deployments: &[Summary], abandoned: &BTreeSet<Key>) -> String {
     let row = |summary: &Summary| {
         let updated = to_the_minute(summary.updated_at);
         let drifted = if summary.has_drifted { ", drifted" } else { "" };
-        let (phase, driver) = (format!("{}{drifted}", summary.phase), summary.driver.to_string());
+        let phase = format!("{}{drifted}", summary.state());
+        let stopped = if abandoned.contains(&summary.key) { ", not running" } else { "" };
+        let driver = format!("{}{stopped}", summary.driver);
         let hourly = summary.cost.as_ref().map_or("unknown".to_owned(), ToString::to_string);
         [
             summary.key.to_string(),

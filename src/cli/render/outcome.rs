@@ -28,11 +28,17 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
     lines.extend(billing.clone().filter(|_| !record.is_destroy()));
     match record.phase {
         Phase::Ready => {
-            lines.push(format!("{key} is {} (revision {}, in {took}).", style("ready").green(), record.revision()));
+            lines.push(format!(
+                "{key} is {} (revision {}, in {took}).",
+                style("ready").green(),
+                record.revision()
+            ));
             if rehearsal {
-                lines.push("This was a rehearsal. After a real deployment, these would be the next steps.".into());
+                lines.push("This was a rehearsal. Of the commands below, only those with --sandbox act on it.".into());
             }
-            lines.extend(record.outputs.teams.iter().map(|team| format!("Team {}: {team}", team.name)));
+            lines.extend(record.outputs.teams.iter().map(|team| {
+                format!("Team {}: {}", team.name, team.describe(record.applied_spec()))
+            }));
             let mut steps = next_steps(record, flags);
             steps.push(("Remove it again".into(), format!("keelway destroy {key}{flags}")));
             lines.extend(steps.iter().map(|(what, how)| format!("\n{what}:\n  {how}")));
@@ -48,10 +54,14 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
         }
         Phase::Destroyed => lines.push(format!("{key} is destroyed (in {took}).")),
         Phase::Deploying | Phase::Destroying => lines.push(match record.driver {
-            Driver::Service => format!("{key} is {}. Follow it: keelway status {key} --watch{flags}", record.phase),
-            Driver::Stepped => format!("{key} moves only as `keelway stage` runs. {}", left_behind(record, flags)),
+            Driver::Service => {
+                format!("{key} is {}. Follow it: keelway status {key} --watch{flags}", record.phase)
+            }
+            Driver::Stepped => {
+                format!("{key} moves only as `keelway stage` runs. {}", left_behind(record, flags))
+            }
             Driver::Direct => format!(
-                "{key} is {}, and moves only while `keelway {command}` runs. If that was interrupted, run it again.",
+                "{key} is {}, and moves only while its `keelway {command}` command runs.",
                 record.phase
             ),
         }),
@@ -84,6 +94,15 @@ pub fn outcome(record: &Record, flags: &str, rehearsal: bool) -> String {
     lines.join("\n")
 }
 
+/// For a deployment that is under way, and whose command has stopped.
+pub fn abandoned(record: &Record, flags: &str) -> String {
+    format!(
+        "Nobody is driving {}: its command has stopped. {}",
+        record.key(),
+        left_behind(record, flags)
+    )
+}
+
 fn upgrades(record: &Record) -> Vec<String> {
     let Some(cluster) = record.outputs.cluster.as_ref().filter(|_| !record.is_destroy()) else {
         return Vec::new();
@@ -93,7 +112,10 @@ fn upgrades(record: &Record) -> Vec<String> {
         .iter()
         .map(|(name, day)| format!("The last day of exclusion {name} is {day}."));
     let support = cluster.support.iter().map(|Support { version, ends }| {
-        one_line(format!("Support for GKE {version} ends on {ends}, and with it any exclusion."))
+        let despite = if cluster.exclusions.is_empty() { "" } else { ", despite any exclusion" };
+        one_line(format!(
+            "Support for GKE {version} ends on {ends}. GKE then upgrades the cluster{despite}."
+        ))
     });
     exclusions.chain(support).collect()
 }
@@ -181,6 +203,7 @@ pub fn left_behind(record: &Record, flags: &str) -> String {
 
 fn next_steps(record: &Record, flags: &str) -> Vec<(String, String)> {
     let (outputs, mut steps) = (&record.outputs, Vec::new());
+    steps.extend(outputs.queue.as_ref().map(|_| ("Run a job".into(), first_job(record, flags))));
     steps.extend(outputs.cluster.iter().map(|cluster| {
         let team =
             outputs.teams.first().map(|team| format!(" --team {}", team.name)).unwrap_or_default();
@@ -188,7 +211,13 @@ fn next_steps(record: &Record, flags: &str) -> Vec<(String, String)> {
             "keelway kubeconfig {}{team}{flags} > kubeconfig; export KUBECONFIG=$PWD/kubeconfig",
             record.key()
         );
-        ("Get credentials, in either way".into(), format!("{}\n  {own}", cluster.get_credentials))
+        let title = match flags.contains(" --sandbox") {
+            true => {
+                "Point kubectl at a real cluster, or at this one while `keelway ui --sandbox` runs"
+            }
+            false => "Point kubectl at the cluster, with either of these",
+        };
+        (title.into(), format!("{}\n  {own}", cluster.get_credentials))
     }));
     steps.extend(
         outputs
@@ -231,7 +260,6 @@ fn next_steps(record: &Record, flags: &str) -> Vec<(String, String)> {
         }
         steps.push(("Submit a Ray job, with the dashboard's port forwarded".into(), how));
     }
-    steps.extend(outputs.queue.as_ref().map(|_| ("Run a job".into(), first_job(record, flags))));
     steps
 }
 

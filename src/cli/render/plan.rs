@@ -61,7 +61,7 @@ pub fn changes(plan: &Plan, out: Output) -> Vec<String> {
     let folds = !out.verbose && plan.items.len() > MOST_UNFOLDED;
     let (lost, rest): (Vec<&PlanItem>, Vec<&PlanItem>) =
         plan.items.iter().partition(|item| matches!(item.action, Action::Delete | Action::Replace));
-    let mut lines = section("Deleted or replaced", &lost, false);
+    let mut lines = section("Deleted or replaced", &lost, false, out);
     for Interruption { what, cause, pods, .. } in &plan.interruptions {
         lines.push(format!("{} {what}, because of {cause}", style("interrupts:").red()));
         lines.extend(pods.iter().map(|pod| format!("              pod {pod}")));
@@ -77,7 +77,7 @@ pub fn changes(plan: &Plan, out: Output) -> Vec<String> {
     rest.into_iter().for_each(|item| by_stage.entry(item.stage).or_default().push(item));
     for (stage, items) in by_stage {
         let title = stage.map_or("Other".to_owned(), |stage| format!("Stage {stage}"));
-        lines.extend(section(&title, &items, folds));
+        lines.extend(section(&title, &items, folds, out));
     }
     lines.extend(tally(plan));
     if !plan.totals.is_empty() && !plan.items.is_empty() {
@@ -88,7 +88,7 @@ pub fn changes(plan: &Plan, out: Output) -> Vec<String> {
     lines.iter().map(field).collect()
 }
 
-fn section(title: &str, items: &[&PlanItem], folds: bool) -> Vec<String> {
+fn section(title: &str, items: &[&PlanItem], folds: bool, out: Output) -> Vec<String> {
     let folds = folds && items.iter().filter(|item| item.is_plumbing).count() > 1;
     let (folded, shown): (Vec<&PlanItem>, Vec<&PlanItem>) =
         items.iter().partition(|item| folds && item.is_plumbing);
@@ -97,7 +97,7 @@ fn section(title: &str, items: &[&PlanItem], folds: bool) -> Vec<String> {
         let summary = Some(&item.summary).filter(|summary| !summary.is_empty());
         let summary = style(summary.map(|summary| format!("  ({summary})")).unwrap_or_default());
         lines.push(format!("  {} {}{}", action(item.action), item.resource, summary.dim()));
-        lines.extend(item.changes.iter().map(change));
+        lines.extend(field_changes(&item.changes, out.verbose));
     }
     let mut kinds: BTreeMap<String, usize> = BTreeMap::new();
     for id in folded.iter().map(|item| item.resource.to_string()) {
@@ -151,14 +151,48 @@ fn checks(results: &BTreeMap<Check, CheckResult>) -> Option<String> {
     (!groups.is_empty()).then(|| format!("Checks {}.", groups.join("; ")))
 }
 
-fn change(change: &Change) -> String {
+/// Unless `verbose`, a run of changes to one field of a list's entries takes one line.
+fn field_changes(changes: &[Change], verbose: bool) -> Vec<String> {
+    let in_any_entry = |change: &Change| {
+        let parts = change
+            .field
+            .split('[')
+            .map(|part| part.trim_start_matches(|letter: char| letter.is_ascii_digit()));
+        Vec::from_iter(parts).join("[")
+    };
+    let is_alike = |one: &Change, other: &Change| {
+        in_any_entry(one) == in_any_entry(other) && one.impact == other.impact
+    };
+    let mut lines = Vec::new();
+    for run in changes.chunk_by(is_alike) {
+        match run {
+            [first, _, _, ..] if !verbose => {
+                lines.push(change_line(
+                    &format!("{}: {} values change", in_any_entry(first), run.len()),
+                    first,
+                ));
+            }
+            _ => lines.extend(run.iter().map(|change| {
+                let is_long = !verbose && change.to_string().len() > LONGEST_CHANGE;
+                let text = if is_long {
+                    format!("{}: changes; --verbose shows how", change.field)
+                } else {
+                    change.to_string()
+                };
+                change_line(&text, change)
+            })),
+        }
+    }
+    lines
+}
+
+fn change_line(text: &str, change: &Change) -> String {
     let why = match change.impact {
         Impact::InPlace => "",
-        Impact::Restart => "  (stops what runs there)",
+        Impact::Restart => "  (can stop what runs there)",
         Impact::Replace => "  (cannot change in place)",
     };
-    let text = change.to_string();
-    format!("             {}{why}", console::truncate_str(&text, LONGEST_CHANGE, "..."))
+    format!("             {text}{why}")
 }
 
 fn size((what, Total { before, after }): (&String, &Total)) -> String {
@@ -185,7 +219,10 @@ pub fn drift(key: &Key, found: &[Drift]) -> String {
             drift.detail
         );
         lines.push(line.trim_end().to_owned());
-        lines.extend(drift.changes.iter().map(change));
+        let shown = |change: &Change| {
+            change_line(&console::truncate_str(&change.to_string(), LONGEST_CHANGE, "..."), change)
+        };
+        lines.extend(drift.changes.iter().map(shown));
     }
     lines.iter().map(field).collect::<Vec<_>>().join("\n")
 }

@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stderr, stdout};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::{stage_row, waiting};
+use super::{NOTHING_TO_DO, stage_row, waiting};
 use crate::cli::colour::for_terminal;
 use crate::cli::output::Output;
 use crate::clock::{Time, between, in_brief};
@@ -32,6 +32,14 @@ impl Progress {
         }
     }
 
+    /// Prints above the table, if there is one.
+    pub fn say(&self, text: String) {
+        match &self.table {
+            Some(table) => table.suspend(|| self.out.say(text)),
+            None => self.out.say(text),
+        }
+    }
+
     fn redraw(&mut self, table: &MultiProgress, record: &Record, now: Time) {
         for (position, (stage, state)) in record.stages.iter().enumerate() {
             let row = self.rows.entry(*stage).or_insert_with(|| {
@@ -49,6 +57,7 @@ impl Progress {
             let Some(started) = state.started_at else { continue };
             let at = state.finished_at.unwrap_or(now);
             let news = match state.status {
+                StageStatus::Done if state.is_idle => NOTHING_TO_DO.to_owned(),
                 StageStatus::Done => format!("done in {}", in_brief(between(started, at))),
                 StageStatus::Failed => format!("failed after {}", in_brief(between(started, at))),
                 StageStatus::Pending | StageStatus::Running => waiting(state),

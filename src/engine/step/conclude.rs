@@ -25,8 +25,13 @@ pub fn end_if_over(draft: &mut Draft, has_called: bool) {
     if status == StageStatus::Done {
         (definition.on_done)(&mut draft.record);
     }
+    let was_pending =
+        draft.record.stages.get(&draft.stage).is_none_or(|stored| stored.started_at.is_none());
+    let is_idle =
+        status == StageStatus::Done && was_pending && !has_called && definition.duties.is_empty();
+    let finished_at = Some(now);
     draft.state =
-        StageRecord { status, started_at, finished_at: Some(now), failures, ..Default::default() };
+        StageRecord { status, started_at, finished_at, is_idle, failures, ..Default::default() };
 }
 
 /// Entries and their operations stay, so that the next revision carries on from them.

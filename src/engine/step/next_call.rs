@@ -24,10 +24,13 @@ pub fn after(
             draft.change_entry(id, |entry| entry.operation = None);
             return follow(draft, item, &seen);
         }
-        Ok(Reading::OperationRuns) if is_left_to_start(draft, &item) => draft.finish(id),
-        Ok(Reading::OperationRuns)
-            if fallback::on_timeout(draft, &item) || draft.accepted(id) > 0 => {}
-        Ok(Reading::OperationRuns) => retry::wait(draft, id, "an operation on it is still running"),
+        Ok(Reading::OperationRuns(_)) if is_left_to_start(draft, &item) => draft.finish(id),
+        Ok(Reading::OperationRuns(_)) if fallback::on_timeout(draft, &item) => {}
+        Ok(Reading::OperationRuns(Some(obstacle))) => retry::wait(draft, id, &obstacle),
+        Ok(Reading::OperationRuns(None)) if draft.accepted(id) > 0 => {}
+        Ok(Reading::OperationRuns(None)) => {
+            retry::wait(draft, id, "an operation on it is still running")
+        }
         Ok(Reading::OperationFailed(fault, _)) if fallback::on_shortage(draft, &item, &fault) => {}
         Ok(Reading::OperationFailed(fault, Some(left)))
             if fallback::fails_for_good(draft, &item, &fault)

@@ -8,7 +8,8 @@ use crate::record::{Class, ResourceId};
 use crate::resources::{Call, Observation, Observed, Operations, Purpose};
 
 pub enum Reading {
-    OperationRuns,
+    /// With what is in its way, if it says.
+    OperationRuns(Option<String>),
     /// With what it left behind.
     OperationFailed(Fault, Option<Observation>),
     Seen(Observed),
@@ -27,7 +28,8 @@ pub async fn read(
     let entry = draft.entry(id).filter(|_| !fallback::is_cut_short(draft, id));
     if let Some(operation) = entry.and_then(|entry| entry.operation.as_ref()) {
         match operations.poll(operation).await? {
-            Running::Still => return Ok(Reading::OperationRuns),
+            Running::Still => return Ok(Reading::OperationRuns(None)),
+            Running::Hindered(obstacle) => return Ok(Reading::OperationRuns(Some(obstacle))),
             // An earlier revision's failure is not this one's: the resource shows what is left.
             Running::Failed(fault) if draft.accepted(id) > 0 => {
                 let left = match operations.observe(&call).await {

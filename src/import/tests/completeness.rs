@@ -5,7 +5,7 @@ use strum::IntoEnumIterator;
 use super::*;
 use crate::import::variable::{Fields, Value, Variable};
 
-const GUIDE: &str = include_str!("../../../docs/migrating.md");
+const GUIDE: &str = include_str!("../../../docs/tfvars.md");
 
 /// Files under which a stack's variables are read, and files under which many are not.
 fn bases(stack: Stack) -> Vec<String> {
@@ -72,7 +72,7 @@ fn assert_each_has_an_effect(base: &str, prefix: &str, variables: &Fields) {
         )]);
         assert!(after != before || was_noted, "{prefix}{name} has no effect on:\n{base}");
         assert!(!after.contains("no such setting"), "{prefix}{name} is not mapped");
-        assert!(GUIDE.contains(&format!("`{name}`")), "docs/migrating.md lacks {name}");
+        assert!(GUIDE.contains(&format!("`{name}`")), "docs/tfvars.md lacks {name}");
     }
 }
 

@@ -1,5 +1,6 @@
 //! What an operator's release may hold when nobody vouches for its digest. The operator's own
 //! rights are great, so the list sees to it that only the operator's own program gets them.
+//! It allows any image tag and any configuration, so it is weaker than a digest.
 
 use serde_json::Value;
 

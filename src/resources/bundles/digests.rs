@@ -1,4 +1,5 @@
 //! The digest that a bundle must have, and who says so.
+//! It covers the file alone: nodes pull most images by tag, so only an edited file can pin those.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,5 @@
 //! What Kueue's releases hold, from v0.3 to v0.19.
+//! A later release that needs more is refused until an operator pins its digest.
 
 use super::kueue::NAMESPACE;
 use crate::resources::bundles::Access::{Create, Delete, Read, Update};

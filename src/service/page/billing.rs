@@ -7,18 +7,31 @@ use crate::record::{Class, Phase, Record, ResourceId, Retention};
 
 pub fn billing(record: &Record, flags: &str, is_rehearsal: bool) -> Markup {
     let (cost, receipt) = (record.cost_now(), record.destroy_receipt());
-    let total = cost.total(is_rehearsal).filter(|_| !cost.lines.is_empty());
+    let bills = cost.hourly.is_some_and(|hourly| hourly.max > 0.0);
+    let total = cost.total(is_rehearsal).filter(|_| bills);
     html! {
-        @if let Some(receipt) = receipt.as_ref().filter(|receipt| !receipt.remaining.is_empty()) {
-            h3 { "Not removed yet" }
-            (names(&receipt.remaining))
+        div {
+            @if let Some(receipt) = receipt.as_ref().filter(|receipt| !receipt.remaining.is_empty()) {
+                h3 { "Not removed yet" }
+                (names(&receipt.remaining))
+            }
+            (kept(record, flags))
+            @if let Some(receipt) = receipt.filter(|receipt| !receipt.still_billing.is_empty()) {
+                h3 { "Still billing" }
+                dl { @for charge in &receipt.still_billing { dt { (charge.resource) } dd { (charge.what) } } }
+            }
         }
-        (kept(record, flags))
-        @if let Some(receipt) = receipt.filter(|receipt| !receipt.still_billing.is_empty()) {
-            h3 { "Still billing" }
-            dl { @for charge in &receipt.still_billing { dt { (charge.resource) } dd { (charge.what) } } }
+        div {
+            @if let Some(total) = total {
+                details {
+                    summary { "Billing now: " (total) "." }
+                    ul {
+                        @for line in &cost.lines { li { (line.resource) ", " (line.what) ": " (line.hourly) " an hour" } }
+                        @for other in &cost.unpriced { li { (other.resource) ", " (other.what) ": not in the sum" } }
+                    }
+                }
+            }
         }
-        @if let Some(total) = total { p { "Billing now: " (total) "." } }
     }
 }
 

@@ -3,49 +3,82 @@
 use maud::{Markup, html};
 
 use super::billing::billing;
+use super::history::{History, history};
 use super::layout::{self, command};
+use super::teams::{Usage, has_queues, teams};
 use super::timeline::timeline;
 use crate::clock::{Time, between, in_brief, to_the_minute};
-use crate::record::{Outputs, Phase, Record, ServiceOutput};
+use crate::record::{Driver, Outputs, Phase, Record, ServiceOutput};
 use crate::spec::Nodes;
 use crate::stages::Inputs;
 use crate::stages::parts::pools::own_pools;
 
-/// `flags` are what a command needs in order to find this record.
-pub fn card(record: &Record, flags: &str, now: Time, is_rehearsal: bool) -> Markup {
+/// What a card shows that is not in the record.
+pub struct Context<'a> {
+    /// What a command needs in order to find the record.
+    pub flags: &'a str,
+    pub now: Time,
+    pub is_rehearsal: bool,
+    pub is_abandoned: bool,
+    pub history: Option<&'a History>,
+    pub usage: Option<&'a Usage>,
+}
+
+pub fn card(record: &Record, context: &Context) -> Markup {
+    let Context { flags, now, is_rehearsal, is_abandoned, .. } = *context;
+    // Its stages have stood still since then.
+    let now = if is_abandoned { record.updated_at } else { now };
     let took = in_brief(between(record.started_at, record.finished_at.unwrap_or(now)));
     let key = record.key();
     html! {
         article id=(key) data-key=(key) data-phase=(record.phase) {
             h2 {
                 (layout::link(&key)) " "
-                @if record.phase == Phase::Failed && record.is_destroy() { span.pill.failed { "destroy failed" } }
-                @else { (layout::phase(record.phase)) }
+                (layout::state(&record.summary(), is_abandoned))
             }
             p.quiet {
                 (record.applied_spec().location) " · revision " (record.revision()) " · started " (to_the_minute(record.started_at))
-                @if record.phase.is_in_flight() { " · " (took) " so far" } @else { " · took " (took) }
+                @if is_abandoned { " · last moved " (to_the_minute(now)) }
+                @else if record.phase.is_in_flight() { " · " (took) " so far" } @else { " · took " (took) }
             }
-            @if !record.applied_spec().labels.is_empty() {
-                p { @for (key, value) in &record.applied_spec().labels { span.label { (key) "=" (value) } " " } }
-            }
-            @for (stage, failure) in record.failures() {
-                div.problem {
-                    p { strong { (failure.resource) } " failed in stage " (stage) }
-                    p.lines { (failure.reason_with_gap()) }
-                    p { strong { "Remedy: " } (failure.remedy) }
-                }
-            }
-            @if record.phase == Phase::Failed {
-                p { "Nothing is rolled back, so what exists is billing. To carry on: " (command(&format!("keelway retry {key}{flags}"))) }
-            }
-            @if let Some(expiry) = record.expiry() { p.warning[expiry.announced] { (expiry) } }
-            @for warning in &record.warnings { p.warning { (warning) } }
-            (drift(record, flags))
-            (timeline(record, now))
+            p { @for (key, value) in &record.applied_spec().labels { span.label { (key) "=" (value) } " " } }
+            // Each part keeps its element, so that one that appears does not displace the focus in another.
+            div { (problems(record, flags, is_abandoned)) }
+            div { (drift(record, flags)) }
+            div { (timeline(record, now)) }
             (billing(record, flags, is_rehearsal))
-            @if !record.is_destroy() { (pools(record)) (outputs(record, flags)) }
+            div { @if has_queues(record) { (teams(record, context.usage, flags)) } }
+            div { @if !record.is_destroy() { (pools(record)) } }
+            div { @if !record.is_destroy() { (outputs(record, flags)) } }
+            div { (history(record, context.history, flags)) }
         }
+    }
+}
+
+fn problems(record: &Record, flags: &str, is_abandoned: bool) -> Markup {
+    let retry = format!("keelway retry {}{flags}", record.key());
+    let lacks_topic = record.driver == Driver::Service
+        && !flags.contains(" --topic")
+        && !flags.contains(" --sandbox");
+    html! {
+        @for (stage, failure) in record.failures() {
+            div.problem {
+                p { strong { (failure.resource) } " failed in stage " (stage) }
+                p.lines { (failure.reason_with_gap()) }
+                p { strong { "Remedy: " } (failure.remedy) }
+            }
+        }
+        @if is_abandoned {
+            p.problem { strong { "Nobody is driving this." } " The command that was working on it has stopped." }
+        }
+        @if record.phase == Phase::Failed || is_abandoned {
+            p { "Nothing is rolled back, so what exists is billing. To carry on: " (command(&retry)) }
+        }
+        @if lacks_topic && matches!(record.phase, Phase::Failed | Phase::Destroyed) {
+            p.quiet { "The service manages this deployment. To have it do the work, add " code { "--topic" } " with your request topic." }
+        }
+        @if let Some(expiry) = record.expiry() { p.warning[expiry.announced] { (expiry) } }
+        @for warning in &record.warnings { p.warning { (warning) } }
     }
 }
 
@@ -117,7 +150,7 @@ fn outputs(record: &Record, flags: &str) -> Markup {
             @if outputs.cluster.is_some() { dt { "Credentials" } dd { (command(&format!("keelway kubeconfig {key}{flags}"))) } }
             @if let Some(it) = &outputs.network { dt { "Network" } dd { (it.name) ", subnet " (it.subnet) } }
             @if let Some(name) = workspace { dt { "Namespace" } dd { (name) } }
-            @for team in &outputs.teams { dt { "Team: " (team.name) } dd { (team) } }
+            @for team in &outputs.teams { dt { "Team: " (team.name) } dd { (team.describe(record.applied_spec())) } }
             @for (name, site, output) in rays.chain(others) { dt { (name) } dd { (service(&site, output)) } }
             @if let Some(url) = &outputs.gpu_dashboard { dt { "GPU dashboard" } dd { (outside(url)) } }
             @for (name, items) in lists.iter().filter(|(_, items)| !items.is_empty()) { dt { (name) } dd { (items.join(", ")) } }

@@ -1,5 +1,7 @@
 //! The page's frame, and its overview of all deployments.
 
+use std::collections::BTreeSet;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::clock::{Time, to_the_minute};
@@ -65,12 +67,16 @@ pub fn link(key: &Key) -> Markup {
     html! { a href={ "/deployments/" (key) } { (key) } }
 }
 
-pub fn phase(phase: Phase) -> Markup {
-    html! { span.pill.(phase) { (phase) } }
+pub fn state(summary: &Summary, is_abandoned: bool) -> Markup {
+    html! {
+        span.pill.(summary.phase) { (summary.state()) }
+        @if is_abandoned { " " span.pill.failed { "not driven" } }
+    }
 }
 
 pub fn overview(
     all: &[Summary],
+    abandoned: &BTreeSet<Key>,
     cards: &[Markup],
     unreadable: &[StoreError],
     rejections: &[Rejection],
@@ -84,7 +90,7 @@ pub fn overview(
             ul.rows {
                 @for summary in all {
                     li id={ "row/" (summary.key) } data-key=(summary.key) data-phase=(summary.phase) {
-                        (link(&summary.key)) (phase(summary.phase))
+                        (link(&summary.key)) (state(summary, abandoned.contains(&summary.key)))
                         @if summary.has_drifted { span.pill { "drifted" } }
                         @if let Some(cost) = summary.cost.as_ref().filter(|cost| cost.hourly.max > 0.0) { span { "each hour " (cost) } }
                         span.quiet {

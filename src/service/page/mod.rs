@@ -1,11 +1,15 @@
-//! The status page. It only reads records, and loads nothing from anywhere else.
+//! The status page. It only reads, and loads nothing from anywhere else.
 
 mod billing;
+mod cache;
 mod deployment;
+mod history;
 mod layout;
+mod teams;
 mod timeline;
 
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::time::Duration;
 
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
@@ -13,44 +17,74 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use maud::Markup;
 
 use super::access::Projects;
 use crate::clock::Clock;
 use crate::ids::sha256;
-use crate::record::{Key, Record};
+use crate::record::Key;
+use crate::resources::Provider;
 use crate::store::{Records, StoreError};
+use cache::Cache;
+use deployment::{Context, card};
+use history::History;
+use teams::Usage;
 
 /// Each costs a read at every refresh. The others are a click away.
 const SHOWN_IN_FULL: usize = 10;
 
 /// Where the page reads. A rehearsal's store comes and goes, so it can be exchanged.
 pub struct Source {
-    /// With the flags that a command needs in order to find them.
-    records: RwLock<Option<(Records, String)>>,
+    backend: RwLock<Option<Arc<Backend>>>,
+    histories: Cache<History>,
+    usage: Cache<Usage>,
     clock: Arc<dyn Clock>,
     is_rehearsal: bool,
 }
 
+struct Backend {
+    records: Records,
+    provider: Provider,
+    /// What a command needs in order to find the same records.
+    flags: String,
+}
+
 impl Source {
     pub fn new(clock: Arc<dyn Clock>, is_rehearsal: bool) -> Arc<Self> {
-        Arc::new(Self { records: RwLock::new(None), clock, is_rehearsal })
+        let histories =
+            Cache::new(|read: &History| Duration::from_secs(if read.is_ok() { 60 } else { 2 }));
+        let usage = Cache::new(|_| Duration::from_secs(10));
+        Arc::new(Self { backend: RwLock::new(None), histories, usage, clock, is_rehearsal })
     }
 
-    pub fn read_from(&self, records: Records, flags: &str) {
-        *self.records.write().unwrap_or_else(PoisonError::into_inner) =
-            Some((records, flags.to_owned()));
+    pub fn read_from(&self, records: Records, provider: Provider, flags: String) {
+        *self.backend.write().unwrap_or_else(PoisonError::into_inner) =
+            Some(Arc::new(Backend { records, provider, flags }));
     }
 
-    fn records(&self) -> Result<(Records, String), StoreError> {
-        let records = self.records.read().unwrap_or_else(PoisonError::into_inner).clone();
+    fn backend(&self) -> Result<Arc<Backend>, StoreError> {
+        let backend = self.backend.read().unwrap_or_else(PoisonError::into_inner).clone();
         let (place, reason) = ("the store".to_owned(), "it is being opened".to_owned());
-        records.ok_or(StoreError::Unavailable { place, reason })
+        backend.ok_or(StoreError::Unavailable { place, reason })
     }
 
-    fn card(&self, record: &Record, flags: &str) -> Markup {
-        deployment::card(record, flags, self.clock.now(), self.is_rehearsal)
+    /// None if there is no such deployment.
+    async fn card(&self, backend: &Backend, key: &Key) -> Result<Option<Markup>, StoreError> {
+        let Backend { records, provider, flags } = backend;
+        let Some(record) = &records.get(key).await? else { return Ok(None) };
+        let (clock, now, summary) = (&*self.clock, self.clock.now(), record.summary());
+        let usage = teams::has_queues(record).then(|| {
+            self.usage.get(record, clock, teams::read(provider.clone(), record.clone(), now))
+        });
+        let (is_abandoned, history, usage) = futures::join!(
+            records.is_abandoned(&summary, now),
+            self.histories.get(record, clock, history::read(records.clone(), record.clone())),
+            OptionFuture::from(usage),
+        );
+        let (usage, is_rehearsal) = (usage.flatten(), self.is_rehearsal);
+        let (history, usage) = (history.as_deref(), usage.as_deref());
+        Ok(Some(card(record, &Context { flags, now, is_rehearsal, is_abandoned, history, usage })))
     }
 
     fn reply(&self, title: &str, content: Result<(StatusCode, Markup), StoreError>) -> Response {
@@ -97,7 +131,8 @@ async fn all(
     Extension(allowed): Extension<Projects>,
 ) -> Response {
     let content = async {
-        let (records, flags) = source.records()?;
+        let backend = source.backend()?;
+        let Backend { records, flags, .. } = &*backend;
         let (listing, (mut rejections, _)) =
             futures::try_join!(records.list(None), records.rejections())?;
         let (mut deployments, mut unreadable) = (listing.deployments, listing.unreadable);
@@ -108,19 +143,21 @@ async fn all(
         // By name, so that nothing moves when a state changes.
         deployments.sort_by(|one, other| one.key.cmp(&other.key));
         let foremost = deployments.iter().take(SHOWN_IN_FULL);
+        let reads = Vec::from_iter(foremost.map(|summary| source.card(&backend, &summary.key)));
+        let (reads, abandoned) =
+            futures::join!(join_all(reads), records.abandoned(&deployments, source.clock.now()));
         let mut cards = Vec::new();
-        for read in
-            join_all(foremost.map(|summary| records.get(&summary.key)).collect::<Vec<_>>()).await
-        {
+        for read in reads {
             match read {
-                Ok(record) => cards.extend(record.map(|record| source.card(&record, &flags))),
+                Ok(card) => cards.extend(card),
+                // The browser then keeps what it last read.
+                Err(error @ StoreError::Unavailable { .. }) => return Err(error),
                 Err(error) => unreadable.push(error),
             }
         }
-        Ok((
-            StatusCode::OK,
-            layout::overview(&deployments, &cards, &unreadable, &rejections, &flags),
-        ))
+        let page =
+            layout::overview(&deployments, &abandoned, &cards, &unreadable, &rejections, flags);
+        Ok((StatusCode::OK, page))
     };
     source.reply("Deployments", content.await)
 }
@@ -137,9 +174,9 @@ async fn one(
                 layout::alert("You may not read about this project."),
             ));
         }
-        let (records, flags) = source.records()?;
-        Ok(match records.get(&key).await? {
-            Some(record) => (StatusCode::OK, source.card(&record, &flags)),
+        let backend = source.backend()?;
+        Ok(match source.card(&backend, &key).await? {
+            Some(card) => (StatusCode::OK, card),
             None => (StatusCode::NOT_FOUND, layout::missing(&format!("deployment {key}"))),
         })
     };

@@ -2,6 +2,7 @@ const byId = (id) => document.getElementById(id);
 
 // Changes only what differs, so that the focus and a selection stay where they are.
 function update(shown, fresh) {
+  if (shown.open) fresh.open = true;
   if (shown.isEqualNode(fresh)) return;
   if (shown.nodeName !== fresh.nodeName || !(shown instanceof Element)) return shown.replaceWith(fresh);
   for (const name of shown.getAttributeNames()) if (!fresh.hasAttribute(name)) shown.removeAttribute(name);

@@ -20,24 +20,29 @@ pub fn timeline(record: &Record, now: Time) -> Markup {
         h3 { "Stages " span.quiet { "◆ marks the critical path" } }
         ol.timeline {
             @for (stage, state) in &record.stages {
-                @let span = state.started_at.map(|start| (start, state.finished_at.unwrap_or(end)));
-                @let is_critical = critical.contains(stage);
+                @let start = state.started_at.filter(|_| !state.is_idle);
+                @let span = start.map(|start| (start, state.finished_at.unwrap_or(end)));
+                @let is_critical = critical.contains(stage) && !state.is_idle;
                 @let notes = state.waiting();
-                li.(state.status).critical[is_critical] {
+                li.(state.status).critical[is_critical].idle[state.is_idle] {
                     span { (stage) @if is_critical { " ◆" } }
-                    svg role="img" aria-label=(state.status) {
-                        @if let Some((start, end)) = span {
-                            @let width = percent(start, end).clamp(NARROWEST, 100.0);
-                            @let left = percent(record.started_at, start).min(100.0 - width);
-                            rect x=(format!("{left:.1}%")) width=(format!("{width:.1}%")) height="100%" rx="2" {}
+                    @if state.is_idle {
+                        span { "nothing to do" }
+                    } @else {
+                        svg role="img" aria-label=(state.status) {
+                            @if let Some((start, end)) = span {
+                                @let width = percent(start, end).clamp(NARROWEST, 100.0);
+                                @let left = percent(record.started_at, start).min(100.0 - width);
+                                rect x=(format!("{left:.1}%")) width=(format!("{width:.1}%")) height="100%" rx="2" {}
+                            }
                         }
-                    }
-                    span.took {
-                        @match span {
-                            Some(_) if !state.failures.is_empty() => "failed",
-                            Some((start, end)) => (in_brief(between(start, end))),
-                            None if record.phase.is_in_flight() => "waiting",
-                            None => "not run",
+                        span.took {
+                            @match span {
+                                Some(_) if !state.failures.is_empty() => "failed",
+                                Some((start, end)) => (in_brief(between(start, end))),
+                                None if record.phase.is_in_flight() => "waiting",
+                                None => "not run",
+                            }
                         }
                     }
                     @for note in notes.iter().take(MOST_NOTES) { span.note { (note) } }

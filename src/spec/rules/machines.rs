@@ -4,7 +4,7 @@ use super::hardware;
 use super::names::{COMPUTE_NAME, Shape};
 use crate::catalog::{self, Accelerators, Evidence, Placing};
 use crate::spec::findings::Findings;
-use crate::spec::wording::quote;
+use crate::spec::wording::{closest, quote};
 use crate::spec::{NodePool, Nodes, ZonePolicy, path};
 
 static MACHINE_TYPE: Shape = Shape::new(
@@ -49,7 +49,7 @@ pub fn check(at: &str, pool: &NodePool, findings: &mut Findings) {
         (Accelerators::Tpus, _, None) if pool.tpus().is_none() && gpus_known => findings.report(
             &machine_at,
             format!("Keelway does not know which TPUs {machine} has"),
-            "check the machine type; if it is right, state its chips in `accelerator`, as {type: tpu-v6e-slice, count: 4}",
+            format!("{}; if it is right, state its chips in `accelerator`, as {{type: tpu-v6e-slice, count: 4}}", spelling_check(machine)),
         ),
         (Accelerators::Tpus, _, Some(stated)) if !stated.is_tpu() => {
             findings.report(
@@ -87,7 +87,7 @@ pub fn check(at: &str, pool: &NodePool, findings: &mut Findings) {
         (Accelerators::BuiltInGpus, None, None) if gpus_known => findings.report(
             &machine_at,
             format!("Keelway does not know which GPUs {machine} has"),
-            "check the machine type; if it is right, state its GPUs in `accelerator`",
+            format!("{}; if it is right, state its GPUs in `accelerator`", spelling_check(machine)),
         ),
         _ => {}
     }
@@ -184,4 +184,13 @@ fn attachments(at: &str, pool: &NodePool, findings: &mut Findings) {
         findings.report(&path::key(at, "gpuNetworks"), cause, "remove it, or use a3-highgpu-8g");
     }
     hardware::local_ssds(&path::key(at, "localSsds"), pool, findings);
+}
+
+fn spelling_check(machine: &str) -> String {
+    let known = catalog::machine_types();
+    let meant = closest(machine, known.iter().map(String::as_str));
+    format!(
+        "check the machine type{}",
+        meant.map(|meant| format!(" (did you mean {meant}?)")).unwrap_or_default()
+    )
 }

@@ -3,6 +3,7 @@
 use super::common::{each, members, unique};
 use super::names::{KUBERNETES_NAME, Shape};
 use super::workloads;
+use crate::catalog::{self, Accelerators};
 use crate::spec::findings::Findings;
 use crate::spec::wording::closest;
 use crate::spec::{Kueue, Name, Registry, Spec, Team, path};
@@ -109,6 +110,13 @@ fn quota(spec: &Spec, at: &str, name: &str, teams: &[Team], findings: &mut Findi
     let (chips, gpus) =
         (pool.tpus().map(|tpus| tpus.chips), pool.accelerator().map(|gpus| gpus.count));
     let Some(each) = chips.or(gpus).map(u64::from) else {
+        // Such a machine type is misspelt or new, and has been reported.
+        if matches!(
+            catalog::accelerators(&pool.machine_type),
+            Accelerators::BuiltInGpus | Accelerators::Tpus
+        ) {
+            return;
+        }
         let remedy = "remove it; cores and memory are divided by `share`";
         return findings.report(at, format!("pool {name} has no GPUs or TPUs"), remedy);
     };

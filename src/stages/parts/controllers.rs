@@ -38,6 +38,7 @@ pub fn kueue(inputs: &Inputs) -> Settings {
             rule(TPU, "Retain", "-1P"),
         ]});
     }
+    // Kueue would never admit a pod whose claim of a compute domain it cannot count.
     if compute_domains::are_counted(inputs) {
         configuration["resources"]["deviceClassMappings"] = json!([{"name": compute_domains::RESOURCE, "deviceClassNames": [compute_domains::DEVICE_CLASS]}]);
     }

@@ -1,5 +1,9 @@
 //! A second queue, which gives a job nodes that are close together. Kueue shares no quota between a
 //! flavour that has a topology and one that has none, so it leaves out the pools that teams have.
+//!
+//! It is a queue of its own because Kueue needs one flavour for all that such a pod requests. Both
+//! queues count the same GPUs: this one admits a job only onto free nodes, but the main one can
+//! admit a job that then waits.
 
 use serde_json::json;
 

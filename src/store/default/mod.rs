@@ -29,7 +29,7 @@ pub use moving::refuse_if_moved;
 use moving::{Clash, Move};
 
 /// The folders whose next part is a project. The other objects belong to the selected project.
-const BY_PROJECT: [&str; 3] = ["deployments", "revisions", "early-destroys"];
+const BY_PROJECT: [&str; 4] = ["deployments", "revisions", "early-destroys", "heartbeats"];
 
 const MOVE_ATTEMPTS: u32 = 10;
 

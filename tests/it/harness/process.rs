@@ -20,7 +20,9 @@ pub struct Shell {
 impl Shell {
     pub fn new() -> Self {
         let home = tempfile::tempdir().unwrap();
-        let env = [("HOME", home.path().display().to_string()), ("PATH", env_path())];
+        // Without credentials, Google's library would ask the real metadata address.
+        let no_metadata = ("GCE_METADATA_HOST", "127.0.0.1:1".to_owned());
+        let env = [("HOME", home.path().display().to_string()), ("PATH", env_path()), no_metadata];
         Self { env: env.map(|(name, value)| (name.into(), value)).into(), home: home.into() }
     }
 

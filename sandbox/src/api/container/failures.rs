@@ -76,6 +76,19 @@ pub fn stays_queued(pool: &StoredPool, failure: &Condition) -> bool {
     has_tpus(pool) && failure.message.contains(LACK_OF_CAPACITY)
 }
 
+pub fn stockout_met<'a>(
+    faults: &'a Faults,
+    cluster: &StoredCluster,
+    pool_id: Option<&str>,
+) -> Option<&'a Fault> {
+    let mut pools =
+        cluster.pools.iter().filter(|pool| pool_id.is_none_or(|id| id == pool.resource.name));
+    let (pool, zone) = pools.find_map(|pool| Some((pool, pool.missing.keys().next()?)))?;
+    let found =
+        faults.find(|fault| super::supply::limits(fault, &pool.resource, zone).then_some(fault));
+    found.map(|(_, fault)| fault)
+}
+
 /// Puts a stockout in its fault's own words, and gives the status code that goes with them.
 pub fn reword(
     faults: &Faults,
@@ -86,12 +99,10 @@ pub fn reword(
     if failure.code != ConditionCode::GceStockout {
         return None;
     }
-    let mut pools =
-        cluster.pools.iter().filter(|pool| pool_id.is_none_or(|id| id == pool.resource.name));
-    let (pool, zone) = pools.find_map(|pool| Some((pool, pool.missing.keys().next()?)))?;
-    let (_, fault) =
-        faults.find(|fault| super::supply::limits(fault, &pool.resource, zone).then_some(fault))?;
-    let Fault::Stockout { message, code, condition, .. } = fault else { return None };
+    let Fault::Stockout { message, code, condition, .. } = stockout_met(faults, cluster, pool_id)?
+    else {
+        return None;
+    };
     if message.is_none() && code.is_none() {
         return None;
     }
@@ -113,9 +124,12 @@ pub fn report(operation: &mut Operation, failure: Condition, code: Option<i32>) 
     operation.status_message.clone_from(&message);
     operation.error = Some(OperationError { code: code.unwrap_or(usual as i32), message });
     let has_hint = usual != Code::Internal || failure.code != ConditionCode::Unspecified;
-    let conditions = match operation.operation_type {
+    *conditions_of(operation) = Vec::from_iter(has_hint.then_some(failure));
+}
+
+pub fn conditions_of(operation: &mut Operation) -> &mut Vec<Condition> {
+    match operation.operation_type {
         OperationType::CreateCluster => &mut operation.cluster_conditions,
         _ => &mut operation.nodepool_conditions,
-    };
-    conditions.extend(has_hint.then_some(failure));
+    }
 }

@@ -171,15 +171,33 @@ pub fn start(
 
 pub fn apply(world: &mut World, name: &str, operation: &str) {
     let gke = &mut world.gke;
-    let Some(change) = gke.work(name, operation).map(|work| work.change.clone()) else { return };
+    let Some(work) = gke.work(name, operation) else { return };
+    // It has met a stockout already, and has now given up.
+    if work.failure.is_some() {
+        work.applied = true;
+        gke.stale.insert(name.to_owned());
+        return;
+    }
+    let change = work.change.clone();
     let pool = change.pool().map(str::to_owned);
     let mut failure = gke.make(&world.faults, name, change, new_etag(&mut world.time)).err();
-    let code = gke.clusters.get(name).zip(failure.as_mut()).and_then(|(cluster, failure)| {
+    let failed = gke.clusters.get(name).filter(|_| failure.is_some());
+    let code = failed.zip(failure.as_mut()).and_then(|(cluster, failure)| {
         failures::reword(&world.faults, cluster, pool.as_deref(), failure)
     });
+    let stockout =
+        failed.and_then(|cluster| failures::stockout_met(&world.faults, cluster, pool.as_deref()));
+    let mut is_over = true;
+    if let Some(Fault::Stockout { retry_seconds: Some(seconds), .. }) = stockout
+        && let Some(shown) = gke.operations.get_mut(operation)
+    {
+        failures::conditions_of(shown).extend(failure.clone());
+        let job = Job::Gke { cluster: name.to_owned(), operation: operation.to_owned() };
+        world.time.schedule(Delay::Seconds(*seconds), job);
+        is_over = false;
+    }
     if let Some(work) = gke.work(name, operation) {
-        work.applied = true;
-        (work.failure, work.code) = (failure, code);
+        (work.applied, work.failure, work.code) = (is_over, failure, code);
     }
     gke.stale.insert(name.to_owned());
 }

@@ -52,6 +52,7 @@ impl Access {
         let authorized = gke::MasterAuthorizedNetworksConfig::new()
             .set_enabled(self.authorized_networks.is_some())
             .set_cidr_blocks(ranges.map(|range| CidrBlock::new().set_cidr_block(range)));
+        // Global access to the private endpoint stays off: the DNS endpoint answers from anywhere.
         let ip = IPEndpointsConfig::new()
             .set_enabled(true)
             .set_enable_public_endpoint(self.public_ip)

@@ -1,10 +1,7 @@
-//! The tables of docs/accelerators.md. With KEELWAY_TEST_WRITE_DOCS set, the test rewrites them.
+//! The tables of docs/accelerators.md.
 
 use super::{Chip, Evidence, FAMILIES, Family, Machines, NcclPlugin, Placing, Quota};
-
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/accelerators.md");
-const START: &str = "<!-- Generated from src/catalog/families.rs -->\n";
-const END: &str = "<!-- End of the generated tables -->";
+use crate::reference::keep_current;
 
 fn machines(family: &Family) -> String {
     let Machines::Own(series) = family.machines else { return "N1, with `accelerator`".into() };
@@ -86,12 +83,6 @@ fn table(own_titles: &str, is_gpu: bool) -> String {
 
 #[test]
 fn the_page_on_accelerators_has_the_catalogue() {
-    let page = std::fs::read_to_string(PAGE).unwrap();
-    let (before, rest) = page.split_once(START).unwrap();
-    let (tables, after) = rest.split_once(END).unwrap();
-    let fresh = table("Local SSDs | Extra NICs | NCCL", true) + &table("Slices", false) + "\n";
-    if std::env::var_os("KEELWAY_TEST_WRITE_DOCS").is_some() {
-        return std::fs::write(PAGE, format!("{before}{START}{fresh}{END}{after}")).unwrap();
-    }
-    assert_eq!(tables, fresh, "run this test with KEELWAY_TEST_WRITE_DOCS=1");
+    let tables = table("Local SSDs | Extra NICs | NCCL", true) + &table("Slices", false);
+    keep_current("docs/accelerators.md", &tables);
 }
