@@ -18,7 +18,7 @@ mod preflight;
 mod price;
 mod record;
 #[cfg(test)]
-#[path = "../tests/reference.rs"]
+#[path = "../tests/reference/mod.rs"]
 mod reference;
 mod resources;
 mod service;
