@@ -151,6 +151,14 @@ fn a_destroy_that_overtakes_the_first_create_shows_that_the_network_may_go() {
 }
 
 #[test]
+fn a_destroys_plan_shows_kept_data_that_a_deploy_under_way_gives_up() {
+    let memory = Memory::new();
+    let tally =
+        memory.run(6899, async |world| crate::simulation::consent::story(&memory, world).await);
+    assert!(tally["Accepted"] >= 3, "{tally:?}");
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     let run = || Memory::new().run(3, async |world| (story(world).await, world.record().await));
     let first = run();

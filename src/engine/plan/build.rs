@@ -102,6 +102,10 @@ impl Plan {
                 let (_, class) = decide(&goal, None, &Observed::Absent, &record.uid);
                 let entry = later.inventory.entry(desired.id.clone());
                 let entry = entry.or_insert_with(|| desired.entry(class));
+                // The deploy takes up again what an earlier destroy kept.
+                if entry.class == Class::Kept {
+                    entry.class = class;
+                }
                 if desired.is_data {
                     entry.meta.retention = desired.meta.retention;
                     later.safeguards.keep.remove(&desired.id);
@@ -111,7 +115,12 @@ impl Plan {
         for item in Self::removal_items(&later, &Removals::of(&later, graph)) {
             let unless = |cause: &str| format!("if the deploy under way has {cause} by then");
             let is_uncertain = item.summary == KEPT_FOR_DATA;
-            let summary = if is_uncertain { item.summary.clone() } else { unless("made it") };
+            let is_kept = record
+                .inventory
+                .get(&item.resource)
+                .is_some_and(|entry| entry.class == Class::Kept);
+            let cause = if is_kept { "taken it up again" } else { "made it" };
+            let summary = if is_uncertain { item.summary.clone() } else { unless(cause) };
             let shown = self.item_or(PlanItem::new(&item.resource, item.action, &summary));
             if item.action == Action::Delete && shown.action == Action::Keep {
                 *shown = PlanItem { summary: unless("given its data up"), ..item };
