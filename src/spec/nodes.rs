@@ -21,10 +21,10 @@ pub struct Accelerator {
     /// its vCPUs.
     #[schemars(range(min = 1, max = 16))]
     pub count: u32,
-    /// Which GPU driver GKE installs. A pool with GPU networks needs `latest`, which it gets by
-    /// itself only if `accelerator` is left out.
-    #[serde(default)]
-    pub driver: Driver,
+    /// Which GPU driver GKE installs. By default, `latest` for a new pool with GPU networks, which
+    /// need it, and otherwise `default`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub driver: Option<Driver>,
 }
 
 impl Accelerator {
@@ -40,10 +40,9 @@ impl Accelerator {
 }
 
 /// Which GPU driver GKE installs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Driver {
-    #[default]
     Default,
     Latest,
 }

@@ -128,16 +128,22 @@ pub struct NodePool {
 }
 
 impl NodePool {
-    /// The stated GPUs, else those that the machine type implies.
+    /// The stated GPUs, else those that the machine type implies, with a new pool's driver.
     pub fn accelerator(&self) -> Option<Accelerator> {
-        self.accelerator.clone().filter(|accelerator| !accelerator.is_tpu()).or_else(|| {
-            catalog::built_in_gpus(&self.machine_type).map(|gpus| Accelerator {
-                model: gpus.model.to_owned(),
-                count: gpus.count,
-                // The NCCL plugins need the newest driver.
-                driver: if self.fabric().is_some() { Driver::Latest } else { Driver::Default },
-            })
-        })
+        let stated = self.accelerator.clone().filter(|accelerator| !accelerator.is_tpu());
+        let mut gpus = stated.or_else(|| {
+            let built_in = catalog::built_in_gpus(&self.machine_type)?;
+            Some(Accelerator { model: built_in.model.into(), count: built_in.count, driver: None })
+        })?;
+        // The NCCL plugins need the newest driver.
+        let needed = if self.fabric().is_some() { Driver::Latest } else { Driver::Default };
+        gpus.driver.get_or_insert(needed);
+        Some(gpus)
+    }
+
+    /// Whether a running pool keeps its driver, so that a default never costs it its nodes.
+    pub fn leaves_driver_open(&self) -> bool {
+        self.fabric().is_some() && self.accelerator.as_ref().is_some_and(|it| it.driver.is_none())
     }
 
     pub fn tpus(&self) -> Option<Tpus> {
@@ -275,7 +281,12 @@ impl NodePool {
 
     pub(super) fn fill_defaults(&mut self) {
         self.zone_policy = Some(self.zone_policy());
-        self.accelerator = self.accelerator().or(self.accelerator.take());
+        if !self.leaves_driver_open() {
+            self.accelerator = self.accelerator().or(self.accelerator.take());
+            if let Some(tpus) = &mut self.accelerator {
+                tpus.driver.get_or_insert(Driver::Default);
+            }
+        }
         self.local_ssds = self.local_ssds();
         // With several capacity types, these follow the one that is obtained.
         if self.capacity.iter().any(|capacity| capacity.reservation().is_some()) {

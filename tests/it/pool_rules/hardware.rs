@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{POOLS, demo, pool, validate};
+use super::{POOLS, demo, live_pool, planned, pool, validate};
 use crate::harness::{Cloud, client, send};
 
 fn gpus(model: &str, count: u32) -> Value {
@@ -119,4 +119,26 @@ fn a_boot_disk_that_newer_versions_refuse_is_warned_of() {
     sized(14).exits(0).says(&["under 15 GB"]);
     let enough = sized(15).exits(0);
     assert!(!(enough.stdout + &enough.stderr).contains("15 GB"));
+}
+
+#[test]
+fn a_new_pool_with_gpu_networks_gets_the_latest_driver_and_a_running_one_keeps_its_own() {
+    let cloud = Cloud::embedded();
+    let h100 = |name, driver: Option<&str>| {
+        let mut more = gpus("nvidia-h100-80gb", 8);
+        more["nodes"] = json!({"min": 0, "max": 1});
+        if let Some(driver) = driver {
+            more["accelerator"]["driver"] = json!(driver);
+        }
+        pool(name, "a3-highgpu-8g", more)
+    };
+    let t4 = || pool("t4", "n1-standard-8", gpus("nvidia-tesla-t4", 1));
+    cloud.deploy(&demo(&[h100("old", Some("default")), h100("new", None), t4()]), &[]);
+    for (name, driver) in [("old", "DEFAULT"), ("new", "LATEST"), ("t4", "DEFAULT")] {
+        let gpus = live_pool(&cloud, name)["config"]["accelerators"][0].take();
+        assert_eq!(gpus["gpuDriverInstallationConfig"]["gpuDriverVersion"], driver, "{name}");
+    }
+    let plan = |old| planned(&cloud, &demo(&[h100("old", old), h100("new", None), t4()]));
+    assert_eq!(plan(None), [""; 0]);
+    assert_eq!(plan(Some("latest")), ["replace pool/old"]);
 }

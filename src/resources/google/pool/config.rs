@@ -285,8 +285,8 @@ impl PoolConfig {
 fn accelerator(gpus: Accelerator) -> gke::AcceleratorConfig {
     let driver =
         gke::GPUDriverInstallationConfig::new().set_gpu_driver_version(match gpus.driver {
-            Driver::Default => GPUDriverVersion::Default,
-            Driver::Latest => GPUDriverVersion::Latest,
+            Some(Driver::Latest) => GPUDriverVersion::Latest,
+            Some(Driver::Default) | None => GPUDriverVersion::Default,
         });
     gke::AcceleratorConfig::new()
         .set_accelerator_type(gpus.model)

@@ -59,9 +59,13 @@ pub fn replacements(config: &PoolConfig, live: &LivePool) -> Vec<Change> {
         || (spec.zone_policy() == ZonePolicy::OneOf && live.pool.locations.len() == 1);
     let reservation = spec.reservation().map(Reservation::reference);
     let zones = config.zone_names();
+    let mut gpus = spec.accelerator();
+    if let (Some(gpus), Some(live), true) = (&mut gpus, live.gpus(), spec.leaves_driver_open()) {
+        gpus.driver = live.driver;
+    }
     let fields = [
         Change::replacing("machineType", &node.machine_type, &spec.machine_type),
-        Change::replacing("accelerator", live.gpus(), spec.accelerator()),
+        Change::replacing("accelerator", live.gpus(), gpus),
         Change::replacing("topology", live.topology(), config.topology())
             .filter(|_| spec.workload_topology().is_none()),
         // A slice's hosts are made together, so GKE does not resize it.

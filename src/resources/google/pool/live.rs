@@ -114,8 +114,8 @@ impl LivePool {
             model: gpus.accelerator_type.clone(),
             count: unsigned(gpus.accelerator_count),
             driver: match installation.gpu_driver_version {
-                Some(GPUDriverVersion::Latest) => Driver::Latest,
-                _ => Driver::Default,
+                Some(GPUDriverVersion::Latest) => Some(Driver::Latest),
+                _ => Some(Driver::Default),
             },
         })
     }
