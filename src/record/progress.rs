@@ -122,6 +122,9 @@ pub struct Progress {
     pub outcome: Option<Outcome>,
     /// What it is waiting for.
     pub note: String,
+    /// The note names what holds up its operation, which may clear before that ends.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_hindered: bool,
     /// Calls that the cloud accepted. Idempotency tokens derive from it.
     pub accepted: u32,
     /// A create was at least intended, so a broken result is this revision's failure.

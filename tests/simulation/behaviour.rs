@@ -6,7 +6,7 @@ use super::memory::Memory;
 use super::seams::{Effect, Mishap, Point};
 use super::specs::{self, Variant};
 use super::world::{Job, World};
-use crate::cloud::FaultClass;
+use crate::cloud::{FaultClass, Running};
 use crate::engine::Refusal;
 use crate::engine::observations::EarlyLook;
 use crate::engine::plan::{Removals, removal_order};
@@ -419,5 +419,23 @@ fn an_early_look_serves_only_while_the_same_is_wanted() {
             let early = EarlyLook::take(&*engine.operations, record.clone()).await;
             assert_eq!(early.serving(later, &graph(&Inputs::of(later))).is_some(), serves);
         }
+    });
+}
+
+#[test]
+fn a_stockout_is_no_longer_reported_once_its_operation_goes_on() {
+    let memory = Memory::new();
+    memory.run(0, async |world| {
+        let says = |record: &Record, note: &str| {
+            record.stages.values().flat_map(|it| it.work.values()).any(|it| it.note == note)
+        };
+        memory.contents().reported = Some(|| Running::Hindered("a stockout".into()));
+        world.submit(Variant::Bare.deploy()).await.unwrap();
+        world.until(|record| says(record, "a stockout")).await;
+        memory.contents().reported = Some(|| Running::Still);
+        let record = world.until(|record| !says(record, "a stockout")).await;
+        assert!(says(&record, "an operation on it is still running"), "{}", failures(&record));
+        memory.contents().reported = None;
+        world.assert_becomes(Variant::Bare).await;
     });
 }

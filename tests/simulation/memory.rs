@@ -46,6 +46,8 @@ pub struct Contents {
     pub running: Vec<String>,
     /// In its first zone, the GPU pool is being created for ever, and no error says so.
     pub is_queued: bool,
+    /// Every operation reports this, whatever its own state.
+    pub reported: Option<fn() -> Running>,
 }
 
 #[derive(Clone)]
@@ -266,6 +268,9 @@ impl Operations for Memory {
     }
 
     async fn wait(&self, operation: &Operation) -> Option<Running> {
+        if self.contents().reported.is_some() {
+            return None;
+        }
         let Operation::Container { name } = operation else { panic!("{operation:?}") };
         self.clock
             .sleep_until(Time::from_timestamp_millis(name.parse::<i64>().unwrap() + 1).unwrap())
@@ -275,6 +280,9 @@ impl Operations for Memory {
 
     async fn poll(&self, operation: &Operation) -> Result<Running, Fault> {
         let Operation::Container { name } = operation else { panic!("{operation:?}") };
+        if let Some(reported) = self.contents().reported {
+            return Ok(reported());
+        }
         let runs = self.clock.now().timestamp_millis() <= name.parse().unwrap();
         Ok(if runs { Running::Still } else { Running::Finished })
     }

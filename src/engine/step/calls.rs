@@ -161,7 +161,7 @@ pub fn record_result(draft: &mut Draft, pending: PendingCall, result: Started) {
     let times = repeated.map_or(0, |last| last.times) + 1;
     progress.last_write = Some(LastWrite { fingerprint, times, at });
     progress.accepted += 1;
-    progress.note = write.doing().to_owned();
+    (progress.note, progress.is_hindered) = (write.doing().to_owned(), false);
     let least = least_time(&call).filter(|_| operation.is_some());
     progress.slow_until =
         least.map(|least| if matches!(write, Write::Update(_)) { at } else { at + least });

@@ -26,11 +26,7 @@ pub fn after(
         }
         Ok(Reading::OperationRuns(_)) if is_left_to_start(draft, &item) => draft.finish(id),
         Ok(Reading::OperationRuns(_)) if fallback::on_timeout(draft, &item) => {}
-        Ok(Reading::OperationRuns(Some(obstacle))) => retry::wait(draft, id, &obstacle),
-        Ok(Reading::OperationRuns(None)) if draft.accepted(id) > 0 => {}
-        Ok(Reading::OperationRuns(None)) => {
-            retry::wait(draft, id, "an operation on it is still running")
-        }
+        Ok(Reading::OperationRuns(obstacle)) => note_operation(draft, id, obstacle),
         Ok(Reading::OperationFailed(fault, _)) if fallback::on_shortage(draft, &item, &fault) => {}
         Ok(Reading::OperationFailed(fault, Some(left)))
             if fallback::fails_for_good(draft, &item, &fault)
@@ -44,6 +40,18 @@ pub fn after(
         Err(fault) => retry::after(draft, id, &fault),
     }
     None
+}
+
+fn note_operation(draft: &mut Draft, id: &ResourceId, obstacle: Option<String>) {
+    let was_hindered = std::mem::replace(&mut draft.progress(id).is_hindered, obstacle.is_some());
+    // Otherwise the note of its own call still holds.
+    if obstacle.is_some() || was_hindered || draft.accepted(id) == 0 {
+        retry::wait(
+            draft,
+            id,
+            obstacle.as_deref().unwrap_or("an operation on it is still running"),
+        );
+    }
 }
 
 /// A later stage waits for it.
