@@ -72,6 +72,15 @@ fn on_a_terminal_an_error_shows_its_line_with_control_codes_escaped() {
 }
 
 #[test]
+fn on_a_terminal_no_line_of_a_file_with_a_kubernetes_secret_is_shown() {
+    let shell = Shell::new();
+    let spec = "name: demo\nproject: acme-ml\nlocation: us-central1-a\nmanifests:\n  - kind: Secret\n    \
+                stringData:\n      login: hunter2: x\n";
+    let screen = Prompt::shown_by(&shell, &["validate", shell.write("spec.yaml", spec)], 2);
+    assert!(screen.contains("spec.yaml:7") && !screen.contains("hunter2"), "{screen}");
+}
+
+#[test]
 fn on_a_terminal_a_line_that_may_hold_a_secret_is_not_shown() {
     let shell = Shell::new();
     let start = "name: demo\nproject: acme-ml\nlocation: us-central1-a\ntensorboard:\n  iap:\n";

@@ -259,6 +259,20 @@ fn a_guest_keeps_the_disks_of_its_namespace_and_deletes_only_the_very_ones_that_
 }
 
 #[test]
+fn a_manifests_namespace_that_is_dropped_leaves_its_disks() {
+    let cloud = Cloud::embedded();
+    let tools = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "tools"}});
+    cloud.deploy(&with(json!({"manifests": [tools]})), &[]);
+    let kube = with_disk_class(&cloud, "minimal");
+    let disk = add_claim(&kube, "tools/cache", "disk");
+    cloud.deploy(&with(json!({})), &["--allow-delete", "manifest/namespace/tools"]);
+    assert!(kube.get("/api/v1/namespaces/tools").is_none());
+    assert!(kept_for(&destroy(&cloud, "minimal", &[]), &disk).is_some() && cloud.has(&disk));
+    destroy(&cloud, "minimal", &["--delete-data"]);
+    assert!(!cloud.has(&disk));
+}
+
+#[test]
 fn a_replaced_cluster_leaves_its_disks_and_a_network_that_data_needs_is_not_replaced() {
     let cloud = Cloud::embedded();
     let mut spec =

@@ -100,6 +100,29 @@ fn a_manifest_takes_over_nothing_and_gives_a_publisher_no_more_rights() {
     assert_eq!(cloud.ended("minimal", 2)["phase"], "ready");
 }
 
+#[test]
+fn an_adopted_secret_stays_as_it_is_until_the_spec_gives_it_a_new_value() {
+    let cloud = Cloud::embedded();
+    cloud.deploy(&with(json!({})), &[]);
+    let secret = |token: &str| {
+        let mut secret = object("Secret", "default", "login");
+        secret["data"] = json!({"token": token});
+        secret
+    };
+    let (kube, secrets) = (cloud.kube("minimal"), "/api/v1/namespaces/default/secrets");
+    let token = || kube.get(&format!("{secrets}/login")).unwrap()["data"]["token"].take();
+    let spec = |token| {
+        let cluster = json!({"name": "minimal", "existing": true});
+        with(json!({"name": "guest", "cluster": cluster, "manifests": [secret(token)]}))
+    };
+    kube.change(Method::POST, secrets, Some(&secret("b25l")));
+    cloud.deploy(&spec("dHdv"), &["--adopt"]);
+    assert_eq!(token(), "b25l");
+    cloud.deploy(&spec("c2l4"), &[]);
+    assert_eq!(token(), "c2l4");
+    cloud.assert_no_changes(&spec("c2l4"));
+}
+
 fn with_job(more: Value) -> Value {
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "a", "image": "busybox"}]});
     let mut job = object("Job", "default", "once");
