@@ -15,6 +15,7 @@ use crate::resources::kubernetes::manifest::{items, text};
 use crate::resources::kubernetes::user_workloads::{self, is_going, label, list, name, namespace};
 use crate::resources::mark::UID_LABEL;
 use crate::resources::tasks::probe::is_probe;
+use crate::stages::parts::pods::POOL_LABEL;
 
 /// GKE's agents and add-ons, and the operators that Keelway installs.
 const SYSTEM_NAMESPACES: [&str; 12] = [
@@ -81,7 +82,7 @@ impl Pod {
     }
 }
 
-/// One that holds quota in Kueue.
+/// One of Kueue's.
 pub struct Workload {
     pub object: Value,
     jobs: Vec<ObjectRef>,
@@ -104,7 +105,9 @@ pub struct Stopped {
 pub struct Activity {
     pub nodes: Vec<Value>,
     pub pods: Vec<Pod>,
+    /// Those that hold quota.
     pub workloads: Vec<Workload>,
+    queued: Vec<Workload>,
     /// Keelway's own, whose pods run whether or not anyone uses them.
     rays: BTreeMap<ObjectRef, RayState>,
 }
@@ -114,7 +117,7 @@ impl Activity {
         let (nodes, mut pods, workloads, deployments, jobs, rays) = try_join!(
             list(kube, "v1", "Node", None),
             list(kube, "v1", "Pod", None),
-            user_workloads::admitted(kube),
+            user_workloads::unfinished(kube),
             list(kube, "apps/v1", "Deployment", None),
             list(kube, "batch/v1", "Job", None),
             list(kube, "ray.io/v1", "RayCluster", None),
@@ -152,8 +155,17 @@ impl Activity {
             let jobs = references.map(|job| ObjectRef::owner_of(&object, job)).collect();
             (!own.contains(&top)).then_some(Workload { object, jobs, top })
         };
-        let workloads = workloads.into_iter().filter_map(workload).collect();
-        Self { nodes: Vec::new(), pods: pods.collect(), workloads, rays: BTreeMap::new() }
+        let is_admitted = |it: &Workload| user_workloads::queue_of(&it.object).is_some();
+        let (workloads, queued) = workloads.into_iter().filter_map(workload).partition(is_admitted);
+        Self { nodes: Vec::new(), pods: pods.collect(), workloads, queued, rays: BTreeMap::new() }
+    }
+
+    /// The top owners of the workloads that can run in no other pool.
+    pub fn selecting(&self, pool: &str) -> BTreeSet<&ObjectRef> {
+        let selects = |set: &Value| set["template"]["spec"]["nodeSelector"][POOL_LABEL] == pool;
+        let needs_it = |it: &&Workload| items(&it.object, "/spec/podSets").any(selects);
+        let all = self.workloads.iter().chain(&self.queued).filter(needs_it);
+        all.map(|it| &it.top).filter(|top| !self.rays.contains_key(top)).collect()
     }
 
     /// These pods and workloads, under their top owners.

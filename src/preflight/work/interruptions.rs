@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::activity::Activity;
+use super::activity::{Activity, ObjectRef};
 use super::scope::{self, Scope};
 use crate::cloud::{ClusterAt, Collection, Fault, Kube, OrAbsent, Route};
 use crate::record::{Inventory, Locator, Record, ResourceId};
@@ -15,7 +15,10 @@ use crate::resources::kubernetes::user_volumes;
 use crate::resources::kubernetes::user_workloads::{namespace, title};
 use crate::resources::tasks::cluster_cleanup;
 use crate::resources::{Change, Impact, Provider};
+use crate::spec::wording::comma_list;
 use crate::stages::{Inputs, graph};
+
+const MOST_JOBS_NAMED: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Interruption {
@@ -71,6 +74,8 @@ struct Cause<'a> {
     id: &'a ResourceId,
     cluster: ClusterAt,
     scopes: Vec<Scope>,
+    /// It is changed or replaced, and not removed for good.
+    is_wanted: bool,
 }
 
 fn causes<'a>(record: &'a Record, disturbed: &'a Disturbed) -> Vec<Cause<'a>> {
@@ -89,7 +94,7 @@ fn causes<'a>(record: &'a Record, disturbed: &'a Disturbed) -> Vec<Cause<'a>> {
             }
             _ => vec![whole],
         };
-        Some(Cause { id, cluster, scopes })
+        Some(Cause { id, cluster, scopes, is_wanted: configs.contains_key(id) })
     };
     let mut causes: Vec<Cause> = disturbed.iter().filter_map(cause).collect();
     match causes.iter().position(|cause| matches!(cause.scopes[..], [Scope::Cluster])) {
@@ -125,7 +130,13 @@ pub async fn find(
             is_work,
             is_final: emptied.is_some(),
         };
-        for (owner, stopped) in scope::stopped(&kube, &activity, &cause.scopes).await? {
+        let stopped = scope::stopped(&kube, &activity, &cause.scopes).await?;
+        if let ([Scope::Pool(pool)], false) = (&cause.scopes[..], cause.is_wanted) {
+            let mut waiting = activity.selecting(pool);
+            waiting.retain(|owner| !stopped.contains_key(owner));
+            found.warnings.extend(left_waiting(cause.id, &waiting));
+        }
+        for (owner, stopped) in stopped {
             let why = activity.why_unknown(&owner);
             found.warnings.extend(why.map(|why| format!("{owner} counts as busy, as {why}")));
             let pods = stopped.pods.into_iter().collect();
@@ -146,6 +157,16 @@ pub async fn find(
     }
     found.interruptions.sort();
     Ok(found)
+}
+
+fn left_waiting(pool: &ResourceId, jobs: &BTreeSet<&ObjectRef>) -> Option<String> {
+    let named = comma_list(jobs.iter().take(MOST_JOBS_NAMED));
+    let more = match jobs.len().saturating_sub(MOST_JOBS_NAMED) {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    (!jobs.is_empty())
+        .then(|| format!("the jobs that wait for {pool} cannot start without it: {named}{more}"))
 }
 
 /// A namespace that deployments share goes only with the last of them.

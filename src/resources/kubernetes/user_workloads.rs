@@ -82,13 +82,18 @@ pub fn holders<'a>(pods: &'a [Value], claim: &'a Value) -> impl Iterator<Item = 
     })
 }
 
-/// Kueue's workloads that hold quota.
-pub async fn admitted(kube: &Kube) -> Result<Vec<Value>, Fault> {
+/// Kueue's workloads that hold quota or wait for it.
+pub async fn unfinished(kube: &Kube) -> Result<Vec<Value>, Fault> {
     let Some(api_version) = kube.served(kueue::API_VERSIONS).await? else { return Ok(Vec::new()) };
     let mut workloads = list(kube, api_version, "Workload", None).await?;
-    workloads.retain(|workload| {
-        queue_of(workload).is_some() && !is_going(workload) && !kueue::is_finished(workload)
-    });
+    workloads.retain(|workload| !is_going(workload) && !kueue::is_finished(workload));
+    Ok(workloads)
+}
+
+/// Kueue's workloads that hold quota.
+pub async fn admitted(kube: &Kube) -> Result<Vec<Value>, Fault> {
+    let mut workloads = unfinished(kube).await?;
+    workloads.retain(|workload| queue_of(workload).is_some());
     Ok(workloads)
 }
 
