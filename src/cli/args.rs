@@ -427,7 +427,7 @@ pub struct Input {
 
 #[derive(Args)]
 pub struct Named {
-    /// NAME or PROJECT/NAME [default: that of keelway.yaml]
+    /// NAME, PROJECT/NAME or a spec's file [default: keelway.yaml]
     pub name: Option<String>,
 }
 

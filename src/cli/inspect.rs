@@ -6,6 +6,7 @@ use super::args::Common;
 use super::error::{CliError, Exit};
 use super::output::Output;
 use super::session::{Access, Session};
+use super::target::note_other_store;
 use super::{drive, history, render};
 use crate::record::{Phase, Summary};
 use crate::setup::Setup;
@@ -37,6 +38,7 @@ pub async fn status(
 }
 
 pub async fn list(common: &Common, out: Output) -> Result<Exit, CliError> {
+    note_other_store("list", common, out);
     Session::with(common, None, Access::Read, out, async |session| {
         let listing = session.setup.records.list(common.project.as_ref()).await?;
         let text = match &listing.deployments[..] {

@@ -8,7 +8,7 @@ use crate::spec::{Name, Priority, Quantity, Span};
 
 #[derive(Args)]
 pub struct Whose {
-    /// NAME or PROJECT/NAME [default: that of keelway.yaml]
+    /// NAME, PROJECT/NAME or a spec's file [default: keelway.yaml]
     pub name: Option<String>,
     /// The team whose namespace and queue are meant
     #[arg(long)]

@@ -4,14 +4,16 @@ use std::ops::ControlFlow;
 
 use serde_json::json;
 
-use super::args::{Common, Format};
+use super::args::{Common, Format, SPEC_FILE};
 use super::error::{CliError, Exit};
 use super::job_args::Whose;
 use super::job_session::JobSession;
 use super::output::Output;
 use super::render;
 use super::session::Access;
+use super::target::has_spec_file;
 use crate::jobs::{self, State, Update};
+use crate::spec::Name;
 use crate::spec::wording::quote;
 
 fn no_such_job(session: &JobSession, job: &str) -> CliError {
@@ -22,7 +24,36 @@ fn no_such_job(session: &JobSession, job: &str) -> CliError {
     )
 }
 
+/// A lone argument of `verb` is taken for the job, which leaves the deployment to keelway.yaml.
+fn require_deployment(whose: &Whose, verb: &str, job: &str) -> Result<(), CliError> {
+    if whose.name.is_some() || has_spec_file() {
+        return Ok(());
+    }
+    Err(CliError::usage(
+        format!("only {} is named, and there is no {SPEC_FILE} here", quote(job)),
+        format!("name a deployment and a job: keelway {verb} NAME JOB"),
+    ))
+}
+
+/// A lone argument is a deployment, or else a job of keelway.yaml's.
 pub async fn list(
+    whose: &Whose,
+    job: Option<&str>,
+    common: &Common,
+    out: Output,
+) -> Result<Exit, CliError> {
+    match (list_of(whose, job, common, out).await, &whose.name, job) {
+        (Err(error @ CliError::Message(Exit::BadInput, _)), Some(lone), None)
+            if has_spec_file() && lone.parse::<Name>().is_ok() =>
+        {
+            let whose = Whose { name: None, team: whose.team.clone() };
+            list_of(&whose, Some(lone), common, out).await.map_err(|_| error)
+        }
+        (result, ..) => result,
+    }
+}
+
+async fn list_of(
     whose: &Whose,
     job: Option<&str>,
     common: &Common,
@@ -52,6 +83,7 @@ pub async fn logs(
     common: &Common,
     out: Output,
 ) -> Result<Exit, CliError> {
+    require_deployment(whose, "logs", name)?;
     JobSession::with(
         whose.name.as_deref(),
         common,
@@ -114,6 +146,7 @@ pub async fn cancel(
     common: &Common,
     out: Output,
 ) -> Result<Exit, CliError> {
+    require_deployment(whose, "cancel", name)?;
     JobSession::with(whose.name.as_deref(), common, Access::Cluster, out, async |session| {
         let (platform, now) = (&session.platform, session.session.setup.clock.now());
         let profiles = platform.profiles(whose.team.as_deref()).await?;

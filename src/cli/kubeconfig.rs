@@ -8,6 +8,7 @@ use super::error::{CliError, Exit};
 use super::output::Output;
 use super::session::{Access, Session};
 use crate::cloud::Route;
+use crate::jobs::DEPLOY_THE_TEAM;
 use crate::record::Record;
 use crate::resources::Kind;
 use crate::spec::Name;
@@ -62,7 +63,10 @@ fn namespace<'a>(record: &'a Record, team: Option<&Name>) -> Result<&'a str, Cli
                 true => "leave --team out".to_owned(),
                 false => format!("name one of: {}", known.join(", ")),
             };
-            CliError::usage(format!("{} has no team {team}", record.key()), remedy)
+            CliError::usage(
+                format!("{} has no team {team}", record.key()),
+                format!("{DEPLOY_THE_TEAM}; or else {remedy}"),
+            )
         },
     )
 }

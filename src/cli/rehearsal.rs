@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::net::Ipv4Addr;
 use std::path::Path;
+use std::sync::Once;
 use std::time::Duration;
 
 use keelway_sandbox::{KubeMode, Options, Sandbox, StartError, read_env};
@@ -23,6 +24,7 @@ use crate::settings::Environment;
 use crate::setup::Setup;
 use crate::spec::printable::{shell_flag, shell_word};
 
+const REHEARSAL: &str = "REHEARSAL: this runs against a local stand-in. Nothing is made in Google Cloud, and nothing is billed.";
 /// A rehearsal's clusters move only while a command runs, so they get this long before it looks.
 const CATCHING_UP: Duration = Duration::from_secs(1);
 
@@ -77,7 +79,9 @@ pub async fn rehearse(
         None => Environment::of_process().home()?.join("sandbox"),
     };
     if access != Access::Host {
-        out.say("REHEARSAL: this runs against a local stand-in. Nothing is made in Google Cloud, and nothing is billed.");
+        // A command may open more than one session.
+        static BANNER: Once = Once::new();
+        BANNER.call_once(|| out.say(REHEARSAL));
     }
     let listener = match access {
         Access::Watch | Access::Change | Access::Host => {

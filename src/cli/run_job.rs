@@ -141,6 +141,11 @@ async fn send(
         "{name} is in the queue of {}: {}.",
         profile.tenant, submission.summary
     )));
+    let a_team = session.platform.tenants.iter().find_map(|tenant| tenant.team.as_ref());
+    if let (None, Some(team)) = (&profile.tenant.team, a_team) {
+        let how = format!("To use a team's quota, name one, as in --team {team}");
+        out.aside(one_line(format!("note: the workspace belongs to no team. {how}")));
+    }
     submission.notes.iter().for_each(|note| out.aside(format!("note: {}", one_line(note))));
     Ok(())
 }

@@ -140,27 +140,18 @@ impl Session {
 
     fn unknown(&self, name: &str, has_project: bool, common: &Common) -> CliError {
         let place = self.setup.records.place();
-        let of_job = if self.access == Access::Cluster {
-            "; a job's name goes after its deployment's"
-        } else {
-            ""
-        };
         match common.sandbox {
             true => CliError::usage(
                 format!("the rehearsal has no deployment {name}"),
-                format!("see `keelway list --sandbox`{of_job}"),
+                "see `keelway list --sandbox`, or make it first with `keelway deploy --sandbox`",
             ),
             false if self.setup.default_store.is_some() && !has_project => CliError::usage(
                 format!("there is no deployment {name} in {place}"),
-                format!(
-                    "give PROJECT/NAME; add --state if its record is elsewhere, or --sandbox if it was a rehearsal{of_job}"
-                ),
+                "give PROJECT/NAME, or deploy it first; add --state if its record is elsewhere, or --sandbox if it was a rehearsal",
             ),
             false => CliError::usage(
                 format!("{place} has no deployment {name}"),
-                format!(
-                    "see `keelway list`; add --state if its record is elsewhere, or --sandbox if it was a rehearsal{of_job}"
-                ),
+                "see `keelway list`, or deploy it first; add --state if its record is elsewhere, or --sandbox if it was a rehearsal",
             ),
         }
     }

@@ -12,6 +12,7 @@ use super::error::{CliError, Exit};
 use super::output::Output;
 use super::session::{Access, Session};
 use super::signals::stop_signal;
+use super::target::note_other_store;
 use crate::clock::{Clock, SystemClock};
 use crate::service::{IapConfig, Source, Verifier, viewer};
 use crate::settings::Environment;
@@ -22,6 +23,7 @@ pub async fn ui(
     common: &Common,
     out: Output,
 ) -> Result<Exit, CliError> {
+    note_other_store("ui", common, out);
     let common = &spelled_out(common);
     let clock: Arc<dyn Clock> = Arc::new(SystemClock);
     let iap = behind_iap.then(|| IapConfig::read(&Environment::of_process())).transpose()?;

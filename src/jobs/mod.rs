@@ -28,7 +28,7 @@ pub use error::JobError;
 pub use follow::follow;
 pub use listing::{find, list};
 pub use log_reader::{LogReader, Update};
-pub use platform::Platform;
+pub use platform::{DEPLOY_THE_TEAM, Platform};
 pub use request::{Request, variable_pair};
 pub use shares::{Share, TenantUse, use_by_tenant};
 pub use sites::Destination;

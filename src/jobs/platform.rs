@@ -191,13 +191,19 @@ impl Platform {
             None => format!("you may work in no namespace of {}", self.key),
         };
         let own = self.open_to_caller(kube).await?;
-        Ok(match own.last().map(|tenant| &tenant.team) {
-            Some(Some(_)) => refused(cause, add_team(&own)),
-            Some(None) => refused(cause, "leave --team out"),
-            None => refused(cause, "ask to be named among a team's `members`"),
+        let remedy = match own.last().map(|tenant| &tenant.team) {
+            Some(Some(_)) => add_team(&own),
+            Some(None) => "leave --team out".to_owned(),
+            None => "ask to be named among a team's `members`".to_owned(),
+        };
+        Ok(match team.filter(|_| !is_known) {
+            Some(_) => refused(cause, format!("{DEPLOY_THE_TEAM}; or else {remedy}")),
+            None => refused(cause, remedy),
         })
     }
 }
+
+pub const DEPLOY_THE_TEAM: &str = "if it is new in the spec, run `keelway deploy` first";
 
 fn add_team(tenants: &[&Tenant]) -> String {
     format!("give --team {}", one_of(tenants.iter().filter_map(|tenant| tenant.team.as_ref())))

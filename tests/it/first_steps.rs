@@ -103,9 +103,20 @@ fn without_a_name_commands_take_it_and_the_state_from_the_spec_in_the_folder() {
         shell.keelway(&[command]).exits(0);
     }
     shell.keelway(&["status", "minimal"]).exits(0).says(&["is ready"]);
+    shell
+        .keelway(&["list", "--project", "acme-ml"])
+        .says(&[&format!("keelway list --state {state}")]);
     shell.keelway(&["destroy", "--yes", "--delete-data"]).exits(2).says(&["give NAME"]);
     shell.keelway(&["extend", "1h"]).says(&["acme-ml/minimal"]);
     shell.keelway(&["status", "--state", "elsewhere"]).exits(2).says(&["make them agree"]);
+    // The file's store is for the file's project alone.
+    let own = std::fs::read(shell.path("keelway.yaml")).unwrap();
+    shell.write("keelway.yaml", with(json!({"state": state, "project": "acme-dev"})));
+    shell
+        .keelway(&["destroy", "minimal", "--yes"])
+        .exits(2)
+        .says(&["no deployment acme-dev/minimal"]);
+    std::fs::write(shell.path("keelway.yaml"), own).unwrap();
     // An unset variable in quotes must not stand for the folder's deployment.
     shell.keelway(&["destroy", "", "--yes"]).exits(2);
     assert_eq!(shell.json(&["destroy", "--yes"])["phase"], "destroyed");
@@ -116,6 +127,7 @@ fn a_newcomers_slips_each_get_the_way_out() {
     let shell = Shell::new();
     shell.keelway(&["run", "python", "train.py"]).exits(2).says(&["goes after `--`"]);
     shell.keelway(&["deploy", "lab", "--sandbox"]).exits(2).says(&["not a deployment's name"]);
+    shell.keelway(&["logs", "lab", "--sandbox"]).exits(2).says(&["keelway logs NAME JOB"]);
     let pool = |machine: &str| json!([{"name": "gpu", "machineType": machine, "nodes": {"min": 0, "max": 1}}]);
     let teams = json!([{"name": "vision", "quota": {"gpu": 1}}]);
     shell.write("keelway.yaml", with(json!({"nodePools": pool("a2-higpu-1g"), "kueue": {}, "teams": teams, "region": "us-east1"})));
@@ -129,11 +141,17 @@ fn a_newcomers_slips_each_get_the_way_out() {
     for job in ["first", "second"] {
         rehearse(&["run", "--job", job, "--env", "SANDBOX_SECONDS=100000", "--", "true"]).exits(0);
     }
-    rehearse(&["jobs", "second"]).exits(2).says(&["a job's name goes after"]);
+    rehearse(&["jobs", "second"]).exits(0).says(&["queued"]);
+    rehearse(&["jobs", "third"])
+        .exits(2)
+        .says(&["no deployment third", "keelway deploy --sandbox"]);
+    rehearse(&["run", "--team", "vision", "--", "true"]).exits(2).says(&["`keelway deploy` first"]);
     eventually("the first job", || rehearse(&["jobs"]).stdout.contains("running").then_some(()));
     shell.write("keelway.yaml", with(json!({"kueue": {}})));
     let refused =
         rehearse(&["deploy", "--yes"]).exits(1).says(&["interrupts: ", "--allow-delete pool/gpu"]);
+    let stranded = "wait for pool/gpu cannot start without it: JobSet minimal/second\n";
+    let refused = refused.says(&[stranded]);
     assert!(
         !refused.stdout.contains("problem: pool/gpu: the change would stop"),
         "{}",
@@ -145,6 +163,34 @@ fn a_newcomers_slips_each_get_the_way_out() {
         .exits(0)
         .says(&["its pool gpu is no longer in the spec"]);
     rehearse(&["rollback"]).exits(0).says(&["Change your spec's file too"]);
+    let history = rehearse(&["history"]).exits(0).says(&["back to the spec of revision 1;"]);
+    assert_eq!(history.stdout.matches("back to").count(), 1, "{}", history.stdout);
     rehearse(&["destroy"]).exits(0);
     rehearse(&["jobs"]).exits(2).says(&["acme-ml/minimal was destroyed"]);
+}
+
+#[test]
+fn a_teams_third_long_job_waits_and_the_specs_file_names_its_deployment() {
+    let shell = Shell::new();
+    shell.keelway(&["init", "--project", "acme-ml"]).exits(0);
+    let spec = std::fs::read_to_string(shell.path("keelway.yaml")).unwrap();
+    std::fs::remove_file(shell.path("keelway.yaml")).unwrap();
+    std::fs::write(shell.path("lab.yml"), spec + "teams: [{name: vision}, {name: speech}]\n")
+        .unwrap();
+    let rehearse = |verb, args: &[&str]| {
+        shell.keelway(&[&[verb, "lab.yml", "--sandbox"], args].concat()).exits(0)
+    };
+    rehearse("deploy", &[]);
+    for job in ["a", "b", "c"] {
+        rehearse(
+            "run",
+            &["--team", "vision", "--job", job, "--env", "SANDBOX_SECONDS=100000", "--", "true"],
+        );
+    }
+    let state =
+        |job| rehearse("jobs", &[job, "--output", "json"]).json()["jobs"][0]["state"].take();
+    eventually("two jobs", || (state("a") == "running" && state("b") == "running").then_some(()));
+    assert_eq!(state("c"), "queued");
+    rehearse("run", &["--", "true"]).says(&["belongs to no team", "--team vision"]);
+    rehearse("destroy", &[]).says(&["acme-ml/research is destroyed"]);
 }
