@@ -249,7 +249,10 @@ impl Pool<'_> {
         self.draft.trace(&self.key("accelerator"), if wrong_model { &model } else { &count });
         self.draft.put(&self.key("accelerator.type"), name, &model);
         self.draft.put(&self.key("accelerator.count"), gpus, &count);
-        self.draft.put_text(&self.key("accelerator.driver"), &driver);
+        // The stack's default does not serve GPU networks.
+        if driver.is_given() {
+            self.draft.put_text(&self.key("accelerator.driver"), &driver);
+        }
     }
 
     fn disk(&mut self, machine: &str) {

@@ -103,6 +103,20 @@ nodePools:
 }
 
 #[test]
+fn a_pool_with_gpu_networks_gets_the_latest_driver_unless_the_file_names_another() {
+    use crate::spec::Driver;
+    for (more, driver) in
+        [("", Driver::Latest), (r#", gpu_driver_version = "DEFAULT""#, Driver::Default)]
+    {
+        let pools = format!(
+            r#"gpu_pools = [{{name = "h100", machine_type = "a3-highgpu-8g", node_locations = "us-east1-b"{more}}}]"#
+        );
+        let imported = run(&[PLATFORM, &pools], &[]).unwrap();
+        assert_eq!(imported.spec.node_pools[1].accelerator().unwrap().driver, Some(driver));
+    }
+}
+
+#[test]
 fn counts_per_zone_become_totals() {
     let pools = r#"gpu_pools = [{
   name = "l4", machine_type = "g2-standard-8", preemptible = true
