@@ -54,7 +54,7 @@ pub async fn check(provider: &Provider, record: &Record, report: &mut Report) {
     let is_alike = record.choices.prices.as_ref().is_none_or(|old| old.currency == prices.currency);
     let grows = match record.most_hourly().filter(|_| is_alike) {
         Some(before) => most > before,
-        None => record.deployed_spec() != Some(spec),
+        None => record.deployed_spec().is_none_or(|deployed| !deployed.is_restated_by(spec)),
     };
     if let Some(ceiling) = ceiling.filter(|_| grows)
         && let Some(others) = report.settle(&id, others(provider, record, &prices.currency).await)

@@ -66,7 +66,6 @@ fn starts_nodes(record: &Record, pool: &NodePool) -> bool {
     old.is_none_or(|old| {
         let edited_in_place = NodePool {
             nodes: pool.nodes,
-            secure_boot: if pool.secure_boot.is_none() { None } else { old.secure_boot },
             labels: pool.labels.clone(),
             taints: pool.taints.clone(),
             tags: pool.tags.clone(),
@@ -74,7 +73,7 @@ fn starts_nodes(record: &Record, pool: &NodePool) -> bool {
             auto_repair: pool.auto_repair,
             auto_upgrade: pool.auto_upgrade,
             capacity_timeout: pool.capacity_timeout.clone(),
-            ..old.clone()
+            ..old.as_stated_by(pool)
         };
         edited_in_place != *pool || pool.nodes.min() > old.nodes.min()
     })

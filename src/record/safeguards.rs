@@ -26,7 +26,7 @@ impl Record {
     /// longer pass preflight could never be destroyed.
     pub fn only_lifts_protection(&self) -> bool {
         let is_same = |deployed: &Spec| {
-            Spec { deletion_protection: false, ..deployed.clone() } == *self.spec()
+            Spec { deletion_protection: false, ..deployed.clone() }.is_restated_by(self.spec())
         };
         self.safeguards.deletion_protection
             && !self.spec().deletion_protection

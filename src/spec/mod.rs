@@ -259,6 +259,15 @@ impl Spec {
         named.unwrap_or(&self.name)
     }
 
+    /// Whether `edit` asks for nothing new of this stored spec, whose defaults may be older.
+    pub fn is_restated_by(&self, edit: &Self) -> bool {
+        let mut stored = self.clone();
+        for (pool, edited) in stored.node_pools.iter_mut().zip(&edit.node_pools) {
+            *pool = pool.as_stated_by(edited);
+        }
+        self == edit || stored.with_defaults() == *edit
+    }
+
     /// Fills in the defaults that follow from other fields. The record keeps this form, so that a
     /// later build with other defaults changes nothing that is deployed.
     pub fn with_defaults(mut self) -> Self {

@@ -146,6 +146,15 @@ impl NodePool {
         self.fabric().is_some() && self.accelerator.as_ref().is_some_and(|it| it.driver.is_none())
     }
 
+    /// This running pool, without the settings that `edit` leaves as they are by not stating them.
+    pub fn as_stated_by(&self, edit: &Self) -> Self {
+        let mut pool = Self { secure_boot: edit.secure_boot.and(self.secure_boot), ..self.clone() };
+        if let Some(gpus) = pool.accelerator.as_mut().filter(|_| edit.leaves_driver_open()) {
+            gpus.driver = None;
+        }
+        pool
+    }
+
     pub fn tpus(&self) -> Option<Tpus> {
         catalog::tpus(&self.machine_type).or_else(|| self.accelerator.as_ref()?.tpus())
     }

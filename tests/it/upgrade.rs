@@ -124,6 +124,21 @@ fn a_keep_that_was_waiting_its_turn_outlasts_a_destroy() {
 }
 
 #[test]
+fn its_own_file_lifts_the_protection_of_one_that_fails_preflight() {
+    let (cloud, shell) = released();
+    let path = shell.path("state/deployments/acme-ml/ready.json");
+    let mut record: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    let mut file = record["spec"].clone();
+    file["nodePools"][0].as_object_mut().unwrap().remove("secureBoot").unwrap();
+    record["spec"]["deletionProtection"] = json!(true);
+    std::fs::write(path, record.to_string()).unwrap();
+    shell.keelway(&["destroy", "ready", "--yes"]).exits(1).says(&["deletionProtection"]);
+    cloud.fault(json!({"billing": false}));
+    shell.keelway(&["deploy", shell.write("spec.json", &file), "--yes"]).exits(1);
+    assert_eq!(shell.json(&["status", "ready"])["deletionProtection"], false);
+}
+
+#[test]
 fn a_pod_range_that_gke_chose_stays_until_a_gpu_network_needs_its_addresses() {
     let (_cloud, shell) = released();
     let mut spec = shell.json(&["get", "ready"]);

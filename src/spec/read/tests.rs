@@ -351,3 +351,21 @@ fn iap_rules_never_repeat_a_pasted_secret() {
     ]);
     assert!(!format!("{:?}", read(&pasted)).contains("hunter2"));
 }
+
+#[test]
+fn a_file_restates_the_spec_that_the_released_build_stored_for_it() {
+    let read = |driver: &str, more: &str| {
+        let text = format!(
+            "{{name: a, project: acme-ml, location: us-central1-a, nodePools: [{{name: h100, \
+             machineType: a3-highgpu-8g, capacity: [{{reservation: r}}], {more}\
+             accelerator: {{type: nvidia-h100-80gb, count: 8{driver}}}}}]}}"
+        );
+        crate::spec::parse("f", text.as_bytes()).unwrap()
+    };
+    let mut stored = read(", driver: default", "secureBoot: false, ");
+    stored.node_pools[0].upgrade = None;
+    assert!(stored.is_restated_by(&read("", "")));
+    assert!(!stored.is_restated_by(&read(", driver: latest", "")));
+    assert!(!stored.is_restated_by(&read("", "secureBoot: true, ")));
+    assert!(!stored.is_restated_by(&read("", "nodes: 2, ")));
+}
