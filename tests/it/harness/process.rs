@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -46,6 +47,15 @@ impl Shell {
         let mut shell = self.clone();
         shell.env.insert(variable.into(), value.into());
         shell
+    }
+
+    /// A shell in which the command `name` runs `script`.
+    pub fn with_program(&self, name: &str, script: &str) -> Self {
+        let folder = self.path("programs");
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join(name), script).unwrap();
+        fs::set_permissions(folder.join(name), PermissionsExt::from_mode(0o755)).unwrap();
+        self.with("PATH", &format!("{}:{}", folder.display(), self.env["PATH"]))
     }
 
     pub fn start_program(&self, program: &str, args: &[&str]) -> Running {

@@ -1,7 +1,5 @@
 //! What a job's container does with its command.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::{Value, json};
 
 use super::local;
@@ -64,12 +62,9 @@ fn a_command_that_is_told_to_stop_has_not_succeeded(user: &User) {
 
 /// A shell in which these programs are those scripts.
 fn with_programs(programs: &[(&str, &str)]) -> Shell {
-    let shell = Shell::new();
-    for (name, script) in programs {
-        let file = shell.path(shell.write(name, format!("#!/bin/sh\n{script}\n")));
-        std::fs::set_permissions(file, PermissionsExt::from_mode(0o755)).unwrap();
-    }
-    shell.with("PATH", &format!("{}:{}", shell.env["HOME"], shell.env["PATH"]))
+    programs.iter().fold(Shell::new(), |shell, (name, script)| {
+        shell.with_program(name, &format!("#!/bin/sh\n{script}\n"))
+    })
 }
 
 fn the_nodes_settings_are_read_and_a_failing_rank_waits_for_a_lost_peer(user: &User) {

@@ -1,7 +1,6 @@
 //! scripts/install, with stand-ins for the commands that it runs.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use super::copy_module;
 use crate::harness::{Ended, Shell, repo};
@@ -28,18 +27,14 @@ impl Installer {
         for module in ["service", "target"] {
             copy_module(module, &shell.path(&format!("infra/{module}")));
         }
-        for folder in ["bin", "scripts"] {
-            fs::create_dir(shell.path(folder)).unwrap();
-        }
+        fs::create_dir(shell.path("scripts")).unwrap();
         fs::copy(repo("scripts/install"), shell.path("scripts/install")).unwrap();
+        let mut shell = shell.with("ACCOUNT", "ada@example.com");
         for (name, body) in [("gcloud", GCLOUD), ("terraform", terraform), ("sleep", "")] {
-            let file = shell.path(&format!("bin/{name}"));
             let log = format!(r#"echo "{name} $*" >>"$HOME/commands""#);
-            fs::write(&file, format!("#!/usr/bin/env bash\n{log}\n{body}\n")).unwrap();
-            fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+            shell = shell.with_program(name, &format!("#!/usr/bin/env bash\n{log}\n{body}\n"));
         }
-        let path = format!("{}:{}", shell.path("bin").display(), shell.env["PATH"]);
-        Self(shell.with("PATH", &path).with("ACCOUNT", "ada@example.com"))
+        Self(shell)
     }
 
     pub fn with(&self, variable: &str, value: &str) -> Self {
