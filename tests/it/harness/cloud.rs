@@ -79,10 +79,11 @@ impl Cloud {
     pub fn real() -> Self {
         let upstream = part("KEELWAY_TEST_UPSTREAM");
         let flags = ["--kube", "real", "--upstream", upstream.to_str().unwrap()];
-        // The large CRDs keep Go's garbage collector busy, and the sandbox passes on no variables.
         let shell = Shell::new();
-        let path = shlex::try_quote(&shell.env["PATH"]).unwrap();
-        let wrapper = format!("#!/bin/sh\nPATH={path} GOGC=400 exec kube-apiserver \"$@\"\n");
+        let found = shell.start_program("sh", &["-c", "command -v kube-apiserver"]).wait().exits(0);
+        let server = shlex::try_quote(found.stdout.trim_end()).unwrap();
+        // The large CRDs keep Go's garbage collector busy, and the sandbox passes on no variables.
+        let wrapper = format!("#!/bin/sh\nGOGC=400 exec {server} \"$@\"\n");
         let mut cloud = Self::in_shell(shell.with_program("kube-apiserver", &wrapper), &flags);
         // A real API server is not sped up, so polls at the sandbox's pace would only load it.
         cloud.shell.env.insert("KEELWAY_POLL_INTERVAL".into(), "600ms".into());
